@@ -1,0 +1,3 @@
+from osard.cli import main
+
+main()

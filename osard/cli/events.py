@@ -1,0 +1,139 @@
+import csv
+import json
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from osard.cli.shared import ask_daemon, config_option
+
+PAGE = 5000
+UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+COLUMNS = (
+    "time",
+    "source",
+    "event_type",
+    "confidence",
+    "level_dbfs",
+    "duration",
+    "group",
+    "nearest",
+    "sounds_like",
+    "delivery",
+    "id",
+)
+Event = dict[str, Any]
+
+
+def _moment(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    if ago := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd])", text):
+        return time.time() - float(ago[1]) * UNIT_SECONDS[ago[2]]
+    try:
+        return datetime.fromisoformat(text).timestamp()
+    except ValueError:
+        raise click.BadParameter(
+            "write a time such as 2030-01-31, 2030-01-31T18:00, or 90m, 12h or 7d for that long ago"
+        ) from None
+
+
+def _reader(config_path: Path | None) -> Callable[..., list[Event]]:
+    """The daemon if it runs, since its journal may be private; else the file."""
+    from osard.daemon.control import NotRunningError
+
+    try:
+        ask_daemon(config_path, "events", limit=1)
+    except NotRunningError:
+        from osard.config.schema import load_config
+        from osard.storage.journal import FILE_NAME, Query, search
+
+        if not (path := load_config(config_path).state_dir / FILE_NAME).exists():
+            raise
+        return lambda **query: [record.in_full() for record in search(path, Query(**query))]
+    return lambda **query: ask_daemon(config_path, "events", **query)["events"]
+
+
+def _matching(
+    read: Callable[..., list[Event]], last: int | None, follow: bool, **filters: Any
+) -> Iterator[Event]:
+    after = 0
+    if last is not None:
+        newest: list[Event] = []
+        while page := read(
+            **filters,
+            limit=min(PAGE, max(last, 1) - len(newest)),
+            before=newest[-1]["number"] if newest else None,
+        ):
+            newest += page
+            if len(newest) >= last:
+                break
+        yield from reversed(newest[:last])
+        after = newest[0]["number"] if newest else 0
+    while True:
+        yield from (page := read(**filters, after=after, limit=PAGE))
+        if page:
+            after = page[-1]["number"]
+        elif follow:
+            sys.stdout.flush()
+            time.sleep(0.25)
+        else:
+            return
+
+
+def _as_text(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    return (
+        f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@")) else value
+    )
+
+
+@click.command()
+@click.option("--label", help="Only this label, or `unknown`.")
+@click.option("--source", help="Only this source.")
+@click.option(
+    "--since",
+    callback=_moment,
+    metavar="TIME",
+    help="As in 2030-01-31T18:00, or 12h for that long ago.",
+)
+@click.option("--until", callback=_moment, metavar="TIME")
+@click.option(
+    "-n",
+    "--last",
+    type=click.IntRange(min=0),
+    help="Only the newest.  [default: 30 for the table, else all]",
+)
+@click.option("-f", "--follow", is_flag=True, help="Keep printing events as they come.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "jsonl", "csv"]),
+    help="[default: table on a terminal, else jsonl]",
+)
+@config_option
+def events(form: str | None, last: int | None, config_path: Path | None, **filters: Any) -> None:
+    """Show or export the journal."""
+    form = form or ("table" if sys.stdout.isatty() else "jsonl")
+    if form == "table" and last is None and filters["since"] is None:
+        last = 30
+    read, writer = _reader(config_path), csv.writer(sys.stdout)
+    if form == "csv":
+        writer.writerow(COLUMNS)
+    for event in _matching(read, last, **filters):
+        if form == "csv":
+            writer.writerow([_as_text(event.get(column)) for column in COLUMNS])
+        elif form == "jsonl":
+            print(json.dumps(event))
+        else:
+            local = datetime.fromisoformat(event["time"]).astimezone()
+            about = "; ".join(filter(None, (event.get("sounds_like"), event.get("reason"))))
+            print(
+                f"{local:%Y-%m-%d %H:%M:%S}  {event['id']}  {event['source']:12} "
+                f"{event['event_type']:16} {event['confidence']:.2f}  {about}"
+            )

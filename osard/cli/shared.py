@@ -1,0 +1,171 @@
+"""Options and printing that several commands have in common."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from osard.recognisers import recipe as recipes
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+PATH = click.Path(path_type=Path, readable=False)
+config_option = click.option(
+    "--config", "config_path", type=PATH, metavar="FILE", help="The daemon's configuration."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def recipe_options(command: Command) -> Command:
+    features = ", ".join([*recipes.PRESETS, *recipes.FEATURES])
+    options = [
+        click.option("--features", metavar="A,B", help=f"For the SVMs and the EVM: {features}."),
+        click.option(
+            "--window",
+            type=click.Choice(recipes.WINDOWS),
+            help="For those features.  [default: hamming]",
+        ),
+        click.option(
+            "--hop",
+            "hop_samples",
+            type=click.Choice(recipes.HOPS),
+            help="For those features.  [default: 512]",
+        ),
+        click.option(
+            "--increment",
+            type=click.Choice(recipes.INCREMENTS),
+            help="How `teach` adds a class to an SVM or EVM.  [default: iomsvm]",
+        ),
+        click.option(
+            "--distance",
+            type=click.Choice(recipes.DISTANCES),
+            help="For cnn-evm.  [default: hybrid]",
+        ),
+        click.option(
+            "--no-augment", is_flag=True, help="Train on the clips as recorded, as the papers do."
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def recipe_from(method: str | None, no_augment: bool, **chosen: Any) -> recipes.Recipe:
+    from osard.config.places import yamnet_file
+    from osard.learning.teaching import default_method
+
+    asked, method = method, method or default_method(yamnet_file())
+    if not asked and method == "spectral":
+        notice(
+            "YAMNet is not here, so the method is spectral; `osard fetch` gets it, and "
+            "embedding hears better"
+        )
+    given = {key: value for key, value in chosen.items() if value is not None}
+    usable = {"cnn-evm": {"distance"}, "embedding": set(), "spectral": set()}.get(
+        method, given.keys() - {"distance"}
+    )
+    if idle := sorted(given.keys() - usable):
+        raise click.UsageError(
+            f"--{idle[0].partition('_')[0]} has no effect on the {method} method"
+        )
+    if "features" in given:
+        given["features"] = recipes.parse_features(given["features"])
+    return recipes.Recipe(method, augment=not no_augment, **given)
+
+
+def notice(text: str) -> None:
+    click.echo(f"Note: {text}", err=True)
+
+
+def table(rows: Sequence[Sequence[object]]) -> str:
+    cells = [["" if cell is None else str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+    """A bar on a terminal, and elsewhere one line as each step begins."""
+    from tqdm import tqdm
+
+    bars: dict[str, Any] = {}
+
+    def progress(doing: str, done: int, total: int) -> None:
+        if doing not in bars:
+            for bar in bars.values():
+                bar.close()
+            bars[doing] = tqdm(desc=doing, total=total, leave=False, disable=None)
+            if bars[doing].disable:
+                click.echo(f"{doing}...", err=True)
+        bars[doing].update(done - bars[doing].n)
+
+    try:
+        yield progress
+    finally:
+        for bar in bars.values():
+            bar.close()
+
+
+def counted(items: Any, doing: str, progress: Callable[[str, int, int], None]) -> Iterator[Any]:
+    for done, item in enumerate(items, 1):
+        progress(doing, done, len(items))
+        yield item
+
+
+def print_outcome(outcome: dict[str, Any]) -> None:
+    def percent(share: float | None) -> str:
+        return "-" if share is None else f"{share:.0%}"
+
+    rows = [("label", "clips", "recognised", "rejected", "confused with")]
+    for label, row in outcome["labels"].items():
+        change = row["recognised_before"] not in (None, row["recognised"])
+        recognised = (
+            percent(row["recognised"]) + f" (was {percent(row['recognised_before'])})" * change
+        )
+        confused = ", ".join(
+            f"{other} {share:.0%}" for other, share in list(row["confused_with"].items())[:3]
+        )
+        rows.append((label, row["clips"], recognised, percent(row["rejected"]), confused))
+    version = (
+        f"version {outcome['version']}, {outcome['method']}" if outcome["version"] else "no model"
+    )
+    click.echo(f"{outcome['note']} ({version})")
+    if outcome["labels"]:
+        click.echo(
+            f"\n{table(rows)}\n\nShares are cross-validated by recording; a label needs two "
+            "recordings to be tested."
+        )
+    for warning in outcome["warnings"]:
+        click.echo(f"Warning: {warning}", err=True)
+
+
+def socket_of(config_path: Path | None) -> Path:
+    """Reads only the two keys that it needs, so that the daemon is the one to judge the rest."""
+    from osard.config import places
+    from osard.config.document import read_document
+
+    keys = read_document(config_path) if config_path else {}
+    named = {
+        key: (config_path or Path()).parent / os.path.expanduser(keys[key])
+        for key in ("control_socket", "state_dir")
+        if isinstance(keys.get(key), str)
+    }
+    own = named.get("control_socket") or places.default_socket(
+        named.get("state_dir") or places.default_state_dir()
+    )
+    return (
+        places.SERVICE_SOCKET
+        if not named and not os.path.exists(own) and places.SERVICE_SOCKET.parent.exists()
+        else own
+    )
+
+
+def ask_daemon(config_path: Path | None, command: str, **fields: Any) -> dict[str, Any]:
+    from osard.daemon.control import ask
+
+    return ask(
+        socket_of(config_path),
+        {"command": command, **{k: v for k, v in fields.items() if v is not None}},
+    )

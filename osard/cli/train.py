@@ -1,0 +1,58 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from osard import limits
+from osard.cli.shared import (
+    PATH,
+    counted,
+    print_outcome,
+    progress_bars,
+    recipe_from,
+    recipe_options,
+)
+from osard.recognisers.recipe import METHODS
+
+
+@click.command()
+@click.argument("clips", type=PATH)
+@click.option(
+    "--model",
+    "folder",
+    type=PATH,
+    required=True,
+    metavar="DIR",
+    help="Where the model goes, with a copy of the clips.",
+)
+@click.option(
+    "--method", type=click.Choice(METHODS), help="[default: embedding with YAMNet, else spectral]"
+)
+@click.option(
+    "--background",
+    "backgrounds",
+    type=PATH,
+    multiple=True,
+    metavar="FILE",
+    help="A recording of the place with nothing happening.",
+)
+@recipe_options
+def train(clips: Path, folder: Path, backgrounds: tuple[Path, ...], **choices: Any) -> None:
+    """Make a model from labelled clips.
+
+    CLIPS holds a folder of audio files for each label, or long recordings with an Audacity or
+    DCASE label file beside each.
+    """
+    from osard.config.places import yamnet_file
+    from osard.learning.examples import Collection
+    from osard.learning.teaching import Teacher
+    from osard.sources.decoding import read_clip
+
+    collection = Collection(clips, leave_out=folder)
+    noises = [read_clip(path, first_seconds=limits.BACKGROUND_SECONDS) for path in backgrounds]
+    recipe = recipe_from(**choices)
+    with progress_bars() as progress:
+        outcome = Teacher(folder, yamnet_file(), progress).train(
+            counted(collection, "reading", progress), recipe, noises
+        )
+    print_outcome(outcome)

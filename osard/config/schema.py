@@ -1,0 +1,267 @@
+"""Every key of the configuration. docs/configuration.md describes them."""
+
+import os
+import socket
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from osard import limits
+from osard.config import places
+from osard.config.document import read_document
+from osard.config.validation import Name, Strict, Threshold, validate
+from osard.errors import UserError
+
+STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
+RESERVED_SOURCES = ("status", "command", "reply", "info")
+
+
+def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
+    if str(path) == "-":
+        return path
+    if "\0" in str(path):
+        raise ValueError("a path cannot hold a NUL character")
+    return Path(os.path.abspath((info.context or Path()) / os.path.expanduser(path)))
+
+
+Place = Annotated[Path, AfterValidator(_from_config_folder)]
+Port = Annotated[int, Field(ge=1, le=65_535)]
+Text = Annotated[str, Field(min_length=1, max_length=1000)]
+
+
+class VadConfig(Strict):
+    margin_db: float | None = Field(None, ge=3, le=60)
+    adapt_seconds: float | None = Field(None, ge=2, le=600)
+
+
+class LabelConfig(Strict):
+    threshold: Threshold | None = None
+    hold_seconds: float | None = Field(None, ge=0, le=3600)
+    enabled: bool | None = None
+
+
+Labels = Annotated[dict[Name, LabelConfig], Field(max_length=1000)]
+
+
+class SourceConfig(Strict):
+    device: Text | None = None
+    url: SecretStr | None = None
+    file: Place | None = None
+    pipe: Place | None = None
+    channel: int | None = Field(None, ge=1, le=256)
+    rate: int = Field(16_000, ge=8000, le=192_000)
+    channels: int = Field(1, ge=1, le=256)
+    format: Literal["s16le", "s32le", "f32le"] = "s16le"
+    speed: float = Field(1, ge=0.01, le=10_000)
+    ca_file: Place | None = None
+    verify: bool = True
+    vad: VadConfig = VadConfig.model_construct()
+    listen: tuple[str, ...] | None = None
+    labels: Labels = {}
+
+    @field_validator("url")
+    @classmethod
+    def _is_a_stream(cls, url: SecretStr) -> SecretStr:
+        try:
+            parts = urlsplit(url.get_secret_value())
+            usable = parts.scheme in STREAM_SCHEMES and parts.hostname and parts.port != 0
+        except ValueError:
+            usable = False
+        if (
+            not usable
+            or "@" in parts.path + parts.fragment
+            or not url.get_secret_value().isprintable()
+        ):
+            raise ValueError(
+                f"not a stream address: write scheme://user:password@host:port/path with one of "
+                f"{', '.join(STREAM_SCHEMES)}, and URL-encode / ? # @ in the password or path"
+            )
+        return url
+
+    @model_validator(mode="after")
+    def _one_input(self) -> Self:
+        given = self.model_fields_set
+        if len(given & {"device", "url", "file", "pipe"}) != 1:
+            raise ValueError("give exactly one of device, url, file and pipe")
+        owners = {
+            "rate": "pipe",
+            "channels": "pipe",
+            "format": "pipe",
+            "speed": "file",
+            "ca_file": "url",
+            "verify": "url",
+        }
+        for key, owner in owners.items():
+            if key in given and owner not in given:
+                raise ValueError(f"'{key}' applies only to a {owner} source; remove it")
+        if self.pipe and (self.channel or 1) > self.channels:
+            raise ValueError(f"channel {self.channel} of {self.channels}: set 'channels' too")
+        return self
+
+    @property
+    def capture(self) -> dict[str, Any]:
+        """The keys whose change means opening the input again."""
+        return self.model_dump(exclude={"vad", "listen", "labels"})
+
+
+class MqttConfig(Strict):
+    host: Annotated[str, Field(pattern=r"^[^\s]+$", max_length=253)]
+    port: Port | None = None
+    username: Text | None = None
+    password: SecretStr | None = None
+    password_file: Place | None = None
+    tls: bool = False
+    ca_file: Place | None = None
+    cert_file: Place | None = None
+    key_file: Place | None = None
+    commands: bool = False
+    discovery: bool = True
+    discovery_prefix: Name = "homeassistant"
+    max_alert_age_seconds: float = Field(120, ge=1, le=31 * 86_400)
+
+    @field_validator("host", mode="before")
+    @classmethod
+    def _is_a_host(cls, host: Any) -> Any:
+        if isinstance(host, str) and ("/" in host or "@" in host or host.count(":") == 1):
+            raise ValueError(
+                "give the host name alone; port, username and password are keys of their own"
+            )
+        return host
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.password and self.password_file:
+            raise ValueError("give password or password_file, not both")
+        if (self.password or self.password_file) and not self.username:
+            raise ValueError("a password needs a username")
+        if (self.ca_file or self.cert_file) and not self.tls:
+            raise ValueError("certificates are used only with `tls: true`; add it")
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        return self
+
+    @property
+    def address(self) -> tuple[str, int]:
+        return self.host, self.port or (8883 if self.tls else 1883)
+
+
+class ConsoleConfig(Strict):
+    enabled: bool = True
+    host: Text = "127.0.0.1"
+    port: Port | None = None
+    public_urls: tuple[Annotated[str, Field(pattern=r"^https?://[^/\s]+/?$")], ...] = ()
+
+
+class JournalConfig(Strict):
+    keep_days: float = Field(90, gt=0, le=3650)
+    max_events: int = Field(500_000, ge=100, le=50_000_000)
+
+
+class ClipsConfig(Strict):
+    memory_megabytes: float = Field(16, ge=0, le=4096)
+    keep: bool = False
+    keep_speech: bool = False
+    quota_megabytes: float = Field(200, gt=0, le=1_000_000)
+
+
+class FleetConfig(Strict):
+    key_file: Place
+    group: Name = "all"
+
+
+def _host_name() -> str:
+    return socket.gethostname().partition(".")[0]
+
+
+class Config(Strict):
+    name: Name = Field(default_factory=_host_name)
+    state_dir: Place = Field(default_factory=places.default_state_dir)
+    model: Place | None = None
+    control_socket: Place | None = None
+    sources: Annotated[dict[Name, SourceConfig], Field(min_length=1, max_length=limits.SOURCES)] = (
+        Field(default_factory=lambda: {"microphone": SourceConfig(device="default")})
+    )
+    listen: tuple[str, ...] | None = None
+    labels: Labels = {}
+    vad: VadConfig = VadConfig.model_construct()
+    mqtt: MqttConfig | None = None
+    console: ConsoleConfig = ConsoleConfig.model_construct()
+    journal: JournalConfig = JournalConfig.model_construct()
+    clips: ClipsConfig = ClipsConfig.model_construct()
+    fleet: FleetConfig | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if taken := sorted(set(self.sources) & set(RESERVED_SOURCES)):
+            raise ValueError(
+                f"sources.{taken[0]}: that name is one of osard's own topics; choose another"
+            )
+        pipes = [source.pipe for source in self.sources.values() if source.pipe]
+        if len(pipes) != len(set(pipes)):
+            raise ValueError("sources: two sources cannot read the same pipe")
+        if self.model == self.state_dir:
+            raise ValueError("model: use a folder of its own, not the state directory itself")
+        if self.fleet and not self.mqtt:
+            raise ValueError("fleet: models are pushed over MQTT; add an mqtt section")
+        return self
+
+    @property
+    def model_dir(self) -> Path:
+        return self.model or self.state_dir / "model"
+
+    @property
+    def socket_path(self) -> Path:
+        return self.control_socket or places.default_socket(self.state_dir)
+
+
+def load_config(path: Path | None) -> Config:
+    if path is None:
+        return Config()
+    return validate(Config, read_document(path), str(path), path.parent)
+
+
+def read_secret(path: Path, key: str) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            secret = file.read(10_000).rstrip("\r\n")
+    except (OSError, UnicodeError) as error:
+        reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise UserError(f"{key}: cannot read {path}: {reason}") from None
+    if not secret:
+        raise UserError(f"{key}: {path} is empty")
+    return secret
+
+
+def differences(old: Config, new: Config) -> list[str]:
+    """One line for each key that changed. Secrets show as stars."""
+    before, after = _flat(old.model_dump()), _flat(new.model_dump())
+    lines = [f"sources.{name}: removed" for name in old.sources if name not in new.sources]
+    lines += [f"sources.{name}: added" for name in new.sources if name not in old.sources]
+    whole = old.sources.keys() ^ new.sources.keys()
+    for key in {**before, **after}:
+        if before.get(key) != after.get(key) and not (key[0] == "sources" and key[1] in whole):
+            lines.append(
+                f"{'.'.join(key)}: {before.get(key, 'unset')} -> {after.get(key, 'unset')}"
+            )
+    return lines
+
+
+def _flat(values: Any, path: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]:
+    if not isinstance(values, dict):
+        return (
+            {} if values is None else {path: list(values) if isinstance(values, tuple) else values}
+        )
+    return {
+        key: leaf
+        for name, value in values.items()
+        for key, leaf in _flat(value, (*path, name)).items()
+    }

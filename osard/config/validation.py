@@ -1,0 +1,79 @@
+"""Strict models, and their errors in words that name the key and the remedy."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import PydanticCustomError
+
+from osard.errors import UserError, suggest
+from osard.names import checked_label, checked_name
+
+SECRET_KEYS = {"password", "url", "key", "audio", "clips"}
+Checked = TypeVar("Checked", bound=BaseModel)
+
+
+def as_validator(check: Callable[[Any], Any]) -> AfterValidator:
+    def validate(value: Any) -> Any:
+        try:
+            return check(value)
+        except UserError as error:
+            raise ValueError(str(error)) from None
+
+    return AfterValidator(validate)
+
+
+Label = Annotated[str, as_validator(checked_label)]
+Name = Annotated[str, as_validator(lambda text: checked_name(text, "name"))]
+Threshold = Annotated[float, Field(ge=0, le=1)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: Any) -> Any:
+        if values is None:
+            return {}
+        if not isinstance(values, dict):
+            return values
+        for key in values:
+            if key not in cls.model_fields:
+                shown = str(key).partition(":")[0][:40]  # `password:secret` lacks only a space
+                remedy = (
+                    "put a space after the colon"
+                    if ":" in key
+                    else suggest(shown, cls.model_fields)
+                )
+                raise PydanticCustomError(
+                    "unknown_key", "unknown key; {remedy}", {"key": shown, "remedy": remedy}
+                )
+        # A key with nothing after it is one whose lines were commented out; a bare list is empty.
+        return {key: value for key, value in values.items() if value is not None}
+
+
+def validate(model: type[Checked], values: Any, where: str, context: Any = None) -> Checked:
+    try:
+        return model.model_validate(values, context=context)
+    except ValidationError as failure:
+        problems = [_explain(error) for error in failure.errors()[:5]]
+        raise UserError(f"{where}: " + f"\n{where}: ".join(problems)) from None
+
+
+def _explain(error: Any) -> str:
+    path = [str(part)[:70] for part in error["loc"] if part != "[key]"]
+    message = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    if error["type"] == "unknown_key":
+        path.append(error["ctx"]["key"])
+    elif error["type"] in ("model_type", "dict_type"):
+        message = "should hold keys and values, as in {key: value}"
+    elif error["type"] in ("tuple_type", "list_type"):
+        message = "should be a list, as in [first, second]"
+    elif (
+        error["type"] != "value_error"
+        and not SECRET_KEYS & set(path)
+        and isinstance(error["input"], str | int | float)
+    ):
+        message += f", not {str(error['input'])[:40]!r}"
+    return f"{'.'.join(path)}: {message}" if path else str(message)

@@ -1,0 +1,141 @@
+"""The routes. One check before every request guards them all."""
+
+import hmac
+import io
+import ipaddress
+import json
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from flask import Flask, Response, abort, jsonify, render_template, request, send_file
+from werkzeug.exceptions import HTTPException
+
+from osard import limits
+from osard.config.schema import ConsoleConfig
+from osard.console.gate import Backend
+from osard.errors import UserError
+from osard.learning.job import clip_to_send
+from osard.outputs import metrics
+from osard.recognisers.logmel import mel_magnitudes, picture
+from osard.sources.decoding import read_clip
+from osard.storage.clips import Audio
+
+MONITORING = (
+    "show_metrics",
+    "health",
+)  # all that the read-only token, or another machine, may reach
+MOST_COMMAND_BYTES = 100_000
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; "
+        "frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+def _guard(settings: ConsoleConfig, token: str, metrics_token: str) -> None:
+    monitoring = request.endpoint in MONITORING
+    public = [urlsplit(url) for url in settings.public_urls]
+    if ipaddress.ip_address(request.remote_addr or "").is_loopback:
+        names = {"localhost", "127.0.0.1", "::1", settings.host, *(url.hostname for url in public)}
+        if urlsplit(f"//{request.host}").hostname not in names:
+            abort(
+                403, "this host name is not the console's; add its address to console.public_urls"
+            )
+    elif not monitoring:
+        abort(403, "the console answers on loopback only; use an SSH tunnel or a TLS proxy")
+    origins = {f"http://{request.host}", *(f"{url.scheme}://{url.netloc}" for url in public)}
+    if request.origin is not None and request.origin not in origins:
+        abort(403, "requests from other pages are refused")
+    given = request.args.get("token") or request.headers.get("Authorization", "").removeprefix(
+        "Bearer "
+    )
+    if not any(
+        hmac.compare_digest(given.encode(), known.encode())
+        for known in [token] + [metrics_token] * monitoring
+    ):
+        abort(401, "this needs the token; `osard console` prints the link")
+
+
+def create_app(backend: Backend, settings: ConsoleConfig, token: str, metrics_token: str) -> Flask:
+    app = Flask(__name__, template_folder="static")
+    app.config["MAX_CONTENT_LENGTH"] = limits.UPLOAD_BYTES
+    app.before_request(lambda: _guard(settings, token, metrics_token))
+
+    @app.after_request
+    def protect(response: Response) -> Response:
+        response.headers.update(HEADERS)
+        return response
+
+    @app.errorhandler(UserError)
+    def refuse(error: UserError) -> tuple[Response, int]:
+        return jsonify(error=str(error)), 400
+
+    @app.errorhandler(HTTPException)
+    def explain(error: HTTPException) -> tuple[Response, int]:
+        return jsonify(error=error.description), error.code or 500
+
+    @app.get("/")
+    def page() -> str:
+        return render_template("index.html", token=token)
+
+    @app.post("/api")
+    def command() -> Response:
+        request.max_content_length = MOST_COMMAND_BYTES
+        try:
+            fields = json.loads(request.get_data())
+        except (ValueError, RecursionError):
+            raise UserError("the body must be JSON") from None
+        return Response(json.dumps(backend.execute(fields)), mimetype="application/json")
+
+    @app.post("/upload")
+    def upload() -> Response:
+        files = [
+            (file.filename or "upload", io.BytesIO(file.read()))
+            for file in request.files.getlist("files")
+        ]
+        clips = [
+            clip_to_send(read_clip(Path(name), content).to_flac(), name) for name, content in files
+        ]
+        return jsonify(
+            backend.execute(
+                {"command": "teach", "label": request.form.get("label"), "clips": clips}
+            )
+        )
+
+    def flac_of(name: str) -> bytes:
+        return backend.audio(name) or abort(404, "that audio is no longer held")
+
+    @app.get("/audio/<name>")
+    def audio(name: str) -> Response:
+        return send_file(io.BytesIO(flac_of(name)), "audio/flac")
+
+    @app.get("/spectrogram/<name>")
+    def spectrogram(name: str) -> Response:
+        """Columns of 64 shades."""
+        clip = Audio.from_flac(flac_of(name))
+        magnitudes = mel_magnitudes(clip.samples[: 6 * clip.rate], clip.rate, every=2)
+        return Response(
+            picture(magnitudes, float(magnitudes.max(initial=1e-6))).tobytes(),
+            mimetype="application/octet-stream",
+        )
+
+    @app.get("/metrics")
+    def show_metrics() -> Response:
+        return Response(
+            metrics.render(backend.execute({"command": "status"})),
+            content_type="text/plain; version=0.0.4; charset=utf-8",
+        )
+
+    @app.get("/health")
+    def health() -> tuple[Response, int]:
+        status = backend.execute({"command": "status"})
+        shown = {key: status[key] for key in ("healthy", "problems", "notices")}
+        return jsonify(
+            shown | {"sources": {name: s["state"] for name, s in status["sources"].items()}}
+        ), 200 if status["healthy"] else 503
+
+    return app

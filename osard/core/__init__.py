@@ -1,0 +1,1 @@
+"""Audio in, events out. NumPy only: no clock, thread, file, socket or log."""

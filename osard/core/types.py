@@ -1,0 +1,91 @@
+"""What passes between the stages. Positions are sample indices at the source's own rate."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Arrays = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
+    """A sound so far, as a recogniser sees it."""
+
+    samples: Floats
+    before: Floats  # the background just before the sound
+    rate: int
+    active: Bools  # for each frame of the grid, whether the VAD heard the sound in it
+    stage: int | None  # index into LOOK_SECONDS; None for the latest second of a long sound
+    final: bool  # no later look will add to this one
+    shared: dict[Any, Any] = field(default_factory=dict)  # work kept between looks at one sound
+
+    @property
+    def frames(self) -> int:
+        return int(np.count_nonzero(self.active))
+
+
+class Recogniser(Protocol):
+    """Names taught sounds."""
+
+    labels: tuple[str, ...]
+    thresholds: Floats  # calibrated in training, one for each label
+
+    def score(self, look: Look) -> Floats:
+        """Knownness from 0 to 1: (active frames, labels)."""
+        ...
+
+
+class Tagger(Protocol):
+    """Names sounds that nobody taught."""
+
+    labels: tuple[str, ...]
+    thresholds: Floats
+    hold_seconds: dict[str, float]
+
+    def score(self, look: Look, only: str | None) -> Floats:
+        """Scores from 0 to 1: (labels,). With `only`, the other labels' scores are not needed."""
+        ...
+
+    def describe(self, look: Look) -> str: ...
+
+
+@dataclass(frozen=True)
+class Alert:
+    """An event's label, as soon as it is decided."""
+
+    number: int
+    label: str
+    start: int
+    decided: int
+    confidence: float
+    level_dbfs: float
+    scores: Mapping[str, float]
+    muted: bool = False  # ignored or switched off: kept in the journal, never published
+    nearest: str | None = None
+    sounds_like: str | None = None
+    reason: str | None = None
+    look: Look | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Clip:
+    """The audio with which an event began, for teaching."""
+
+    number: int
+    rate: int
+    samples: Floats = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class End:
+    alert: Alert
+    end: int
+
+
+Event = Alert | Clip | End

@@ -1,0 +1,1 @@
+"""The running service: its threads, commands, reloads and supervision."""

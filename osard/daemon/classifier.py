@@ -1,0 +1,56 @@
+"""The one thread that owns every detector. Changes reach it as a plan, adopted between blocks."""
+
+import threading
+from collections.abc import Mapping
+
+from osard.config.schema import SourceConfig
+from osard.core.detector import Hearing
+from osard.daemon.listener import Deliver, Listener
+from osard.sources.source import Source
+
+Plan = Mapping[str, tuple[SourceConfig, Hearing]]
+
+
+class Classifier(threading.Thread):
+    def __init__(self, deliver: Deliver) -> None:
+        super().__init__(name="classifier", daemon=True)
+        self.listeners: Mapping[str, Listener] = {}  # replaced whole, so other threads may read it
+        self.turns = 0
+        self._deliver = deliver
+        self._wake = threading.Event()
+        self._plan: tuple[Plan, threading.Event] | None = None
+        self._adopted: tuple[Plan, threading.Event] | None = None
+
+    def follow(self, plan: Plan, wait_seconds: float = 2.0) -> None:
+        """An empty plan stops every source and ends its events."""
+        adopted = threading.Event()
+        self._plan = plan, adopted
+        self._wake.set()
+        adopted.wait(wait_seconds)
+
+    def run(self) -> None:
+        while True:
+            self._wake.clear()
+            if (plan := self._plan) and plan is not self._adopted:
+                self._adopt(plan[0])
+                self._adopted = plan
+                plan[1].set()
+            busy = [listener.take_turn() for listener in self.listeners.values()]
+            self.turns += 1
+            if not any(busy):
+                self._wake.wait(0.5)
+
+    def _adopt(self, plan: Plan) -> None:
+        listeners = {}
+        for name, listener in self.listeners.items():
+            if name in plan and plan[name][0].capture == listener.source.config.capture:
+                listener.adopt(plan[name][1])
+                listeners[name] = listener
+            else:
+                listener.source.stop()
+                listener.end_events()
+        for name, (config, hearing) in plan.items():
+            if name not in listeners:
+                listeners[name] = Listener(Source(name, config, self._wake), hearing, self._deliver)
+                listeners[name].source.start()
+        self.listeners = listeners

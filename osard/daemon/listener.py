@@ -1,0 +1,153 @@
+"""One source's way through the detector, and what its signal says of the input."""
+
+import math
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from osard.core.detector import Detector, Hearing
+from osard.core.framing import decibels
+from osard.core.types import Alert, Event, Floats
+from osard.sources.ring import Ring
+from osard.sources.source import Source
+
+TURN_SECONDS = 0.5  # the most audio of one source before the others get their turn
+LATE_SECONDS, STALL_SECONDS = 0.25, 3.0
+FAULT_SECONDS = 5.0
+CLIPPED_LEVEL, CLIPPED_SHARE = 0.97, 0.05
+
+Deliver = Callable[["Listener", Event, float], None]  # with the seconds since the sound began
+
+
+class Listener:
+    def __init__(self, source: Source, hearing: Hearing, deliver: Deliver) -> None:
+        self.source, self.hearing, self._deliver = source, hearing, deliver
+        self.rate = 0
+        self.received_seconds = self.dropped_seconds = 0.0
+        self.last_drop = -math.inf
+        self.events: Counter[str] = Counter()
+        self.unannounced: set[int] = set()  # alerts that the publisher had no room for
+        self.recent: deque[tuple[float, Floats]] = deque(maxlen=12)  # for the console's spectrogram
+        self._ring: Ring | None = None
+        self._detector: Detector | None = None
+        self._stalled = False
+        self._power = 0.0
+        self._signal_fault: str | None = None
+        self._fault_seconds = 0.0
+
+    @property
+    def online(self) -> bool:
+        ring = self._ring
+        return bool(
+            ring
+            and ring.written
+            and not ring.closed
+            and time.monotonic() - ring.last_write < STALL_SECONDS
+        )
+
+    @property
+    def done(self) -> bool:
+        return self.source.finished and not self.source.rings
+
+    @property
+    def problem(self) -> str | None:
+        if not self.online:
+            waited = time.monotonic() - self.source.started_at > STALL_SECONDS
+            return self.source.fault or (
+                "no audio is arriving" if waited and not self.source.finished else None
+            )
+        if self._fault_seconds >= FAULT_SECONDS:
+            return self._signal_fault
+        if time.monotonic() - self.last_drop < 60:
+            return "audio is being dropped: the classifier cannot keep up"
+        return None
+
+    def levels(self) -> dict[str, Any]:
+        detector = self._detector
+        if not detector or not self.online or not detector.segmenter.position:
+            return dict.fromkeys(("level_dbfs", "noise_floor_dbfs", "gate_dbfs"))
+        vad = detector.segmenter.vad
+        return {
+            "level_dbfs": round(decibels(self._power), 1),
+            "noise_floor_dbfs": round(vad.floor_dbfs, 1),
+            "gate_dbfs": round(vad.gate_dbfs, 1),
+        }
+
+    def queued_seconds(self) -> float:
+        return sum(ring.waiting / ring.rate for ring in list(self.source.rings))
+
+    def adopt(self, hearing: Hearing) -> None:
+        self.hearing = hearing
+        if self._detector:
+            self._detector.configure(hearing)
+
+    def take_turn(self) -> bool:
+        """Whether there was anything to do."""
+        if not self.source.rings:
+            return False
+        ring = self.source.rings[0]
+        if ring is not self._ring or self._detector is None:
+            self._ring, self.rate, self._fault_seconds = ring, ring.rate, 0.0
+            self._detector = Detector(ring.rate, self.hearing, clips=True)
+        closed, idle_seconds = ring.closed, time.monotonic() - ring.last_write
+        if ring.waiting and (ring.written >= ring.wanted or closed or idle_seconds > LATE_SECONDS):
+            self._hear(ring, self._detector)
+        elif closed and not ring.waiting:
+            self.end_events()
+            self.source.rings.popleft()
+        else:
+            if idle_seconds > STALL_SECONDS and not self._stalled:
+                self._stalled = True
+                self._pass_on(self._detector.skip(0))
+            return False
+        return True
+
+    def end_events(self) -> None:
+        if self._detector:
+            self._pass_on(self._detector.flush())
+
+    def _hear(self, ring: Ring, detector: Detector) -> None:
+        lost, block = ring.read(int(TURN_SECONDS * ring.rate))
+        self._stalled = False
+        if lost:
+            self.dropped_seconds += lost / ring.rate
+            self.last_drop = time.monotonic()
+            self._pass_on(detector.skip(lost))
+        self._pass_on(detector.feed(block))
+        ring.wanted = detector.segmenter.wanted
+        self.received_seconds += len(block) / ring.rate
+        self.recent.append((self.received_seconds, block))
+        self._inspect(block)
+
+    def _inspect(self, block: Floats) -> None:
+        low, high, fault = float(np.minimum.reduce(block)), float(np.maximum.reduce(block)), None
+        if not high - low < 1e6:
+            fault = "the input sends samples that are not numbers"
+        else:
+            self._power = max(
+                float(block @ block) / len(block) - (float(np.add.reduce(block)) / len(block)) ** 2,
+                0,
+            )
+            if high == low:
+                fault = (
+                    "the input is dead: "
+                    f"{'stuck at one value' if high else 'digital silence'}; is it muted?"
+                )
+            elif (
+                max(high, -low) >= CLIPPED_LEVEL
+                and np.mean(np.abs(block) >= CLIPPED_LEVEL) > CLIPPED_SHARE
+            ):
+                fault = "the input is clipping; turn its gain down"
+        self._signal_fault = fault
+        self._fault_seconds = self._fault_seconds + len(block) / self.rate if fault else 0.0
+
+    def _pass_on(self, events: list[Event]) -> None:
+        for event in events:
+            age_seconds = 0.0
+            if isinstance(event, Alert) and self._ring:
+                self.events[event.label] += 1
+                age_seconds = self._ring.age_seconds(event.start)
+            self._deliver(self, event, age_seconds)

@@ -1,0 +1,86 @@
+"""A configuration with all that it names loaded, checked and warmed up, away from the audio path."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from osard.config.places import yamnet_file
+from osard.config.schema import Config
+from osard.core.types import Recogniser
+from osard.errors import UserError
+from osard.learning.loading import Loaded, load_model, ready_made
+from osard.outputs import fleet
+from osard.recognisers.model import side_by_side, trial_look
+from osard.recognisers.ready_made import ReadyMade
+from osard.storage.models import ModelStore
+
+if TYPE_CHECKING:
+    from osard.outputs.broker import Login
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    config: Config
+    login: "Login | None"
+    fleet_key: bytes | None
+    own: Loaded | None
+    taggers: Mapping[str, ReadyMade | None]
+    notices: Sequence[str]
+
+    def recogniser(self, pushed: Loaded | None) -> Recogniser | None:
+        if not self.fleet_key or (
+            pushed and self.own and pushed.manifest.arrays_sha256 == self.own.manifest.arrays_sha256
+        ):
+            pushed = None
+        return side_by_side(*(loaded.model if loaded else None for loaded in (self.own, pushed)))
+
+
+def own_model(config: Config, previous: Loaded | None) -> Loaded | None:
+    if config.model and not config.model.is_dir():
+        raise UserError(
+            f"model: there is no folder {config.model}; make it with `osard train`, or "
+            "leave the key "
+            "out and teach the daemon while it runs"
+        )
+    return load_model(ModelStore(config.model_dir), yamnet_file(), previous)
+
+
+def prepare(config: Config, previous: Setup | None = None) -> Setup:
+    for name, source in config.sources.items():
+        if source.file:
+            from osard.sources.decoding import open_recording
+
+            try:
+                with open_recording(source.file, source.channel):
+                    pass
+            except UserError as error:
+                raise UserError(f"sources.{name}.file: {error}") from None
+        if source.url:
+            from osard.sources.stream import require_pyav
+
+            require_pyav()
+    login = None
+    if config.mqtt:
+        from osard.outputs.broker import Login
+
+        login = Login.read(config.mqtt)
+    notices: list[str] = []
+    wanted = {
+        name: config.listen if source.listen is None else source.listen
+        for name, source in config.sources.items()
+    }
+    taggers = {
+        listen: ready_made(listen, yamnet_file(), notices.append) for listen in set(wanted.values())
+    }
+    for tagger in filter(None, taggers.values()):
+        tagger.describe(trial_look(2))
+    own = own_model(config, previous.own if previous else None)
+    key = fleet.read_key(config.fleet) if config.fleet else None
+    if config.clips.keep and not config.clips.keep_speech and not any(taggers.values()):
+        notices.append(
+            "no clips are kept: without YAMNet speech cannot be told, so clips.keep needs "
+            "clips.keep_speech"
+        )
+    return Setup(
+        config, login, key, own, {name: taggers[listen] for name, listen in wanted.items()}, notices
+    )

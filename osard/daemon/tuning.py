@@ -1,0 +1,130 @@
+"""Each source's thresholds and switches, and where every value came from."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from osard.config.schema import Config
+from osard.core.detector import Hearing
+from osard.core.types import Recogniser, Tagger
+from osard.core.vad import VadSettings
+from osard.errors import suggest
+from osard.names import IGNORED, UNKNOWN
+from osard.storage.overrides import Key, Overrides, Value
+
+
+@dataclass(frozen=True)
+class Setting:
+    value: Any
+    origin: str  # live, file, trained or default
+
+
+def in_file(config: Config, key: Key) -> Value | None:
+    """What the file says for this key, counting what a source inherits."""
+    source = config.sources.get(key.source or "")
+    entries = [
+        labels[key.label]
+        for labels in (source.labels if source else {}, config.labels)
+        if key.label in labels
+    ]
+    return next(
+        (value for entry in entries if (value := getattr(entry, key.setting, None)) is not None),
+        None,
+    )
+
+
+class Tuning:
+    def __init__(
+        self,
+        config: Config,
+        overrides: Overrides,
+        recogniser: Recogniser | None,
+        taggers: Mapping[str, Tagger | None],
+    ) -> None:
+        self._config, self._overrides, self._recogniser, self._taggers = (
+            config,
+            overrides,
+            recogniser,
+            taggers,
+        )
+
+    def defaults(self, source: str | None) -> dict[str, Setting]:
+        """Every label that the source, or any source, can raise, with its own threshold."""
+        namers = [
+            (tagger, "default") for name, tagger in self._taggers.items() if source in (None, name)
+        ]
+        found = {
+            label: Setting(float(threshold), origin)
+            for namer, origin in [*namers, (self._recogniser, "trained")]
+            if namer
+            for label, threshold in zip(namer.labels, namer.thresholds, strict=True)
+        }
+        return found | {UNKNOWN: Setting(None, "default")}
+
+    def setting(self, key: Key, default: Setting) -> Setting:
+        """The source's own value comes before the general one, and at each level live before file."""
+        if key.source and (live := self._overrides.get(key)) is not None:
+            return Setting(live, "live")
+        source = self._config.sources.get(key.source or "")
+        if (
+            source
+            and (own := getattr(source.labels.get(key.label or ""), key.setting, None)) is not None
+        ):
+            return Setting(own, "file")
+        if (live := self._overrides.get(key._replace(source=None))) is not None:
+            return Setting(live, "live")
+        return (
+            default if (general := in_file(self._config, key)) is None else Setting(general, "file")
+        )
+
+    def labels(self, source: str | None) -> dict[str, dict[str, Setting]]:
+        return {
+            label: {
+                "threshold": default
+                if label == UNKNOWN
+                else self.setting(Key(source, label, "threshold"), default),
+                "enabled": self.setting(
+                    Key(source, label, "enabled"), Setting(label != IGNORED, "default")
+                ),
+            }
+            for label, default in self.defaults(source).items()
+        }
+
+    def listening(self, source: str) -> bool:
+        return bool(self.setting(Key(source, None, "listening"), Setting(True, "default")).value)
+
+    def hearing(self, source: str) -> Hearing:
+        labels = self.labels(source)
+        vad = {
+            **self._config.vad.model_dump(exclude_none=True),
+            **self._config.sources[source].vad.model_dump(exclude_none=True),
+        }
+        holds = {
+            label: in_file(self._config, Key(source, label, "hold_seconds")) for label in labels
+        }
+        return Hearing(
+            self._recogniser,
+            self._taggers[source],
+            {
+                label: s["threshold"].value
+                for label, s in labels.items()
+                if s["threshold"].origin in ("live", "file")
+            },
+            {label: hold for label, hold in holds.items() if hold is not None},
+            frozenset(label for label, settings in labels.items() if not settings["enabled"].value),
+            VadSettings(**vad),
+        )
+
+    def unused_keys(self) -> Iterator[str]:
+        """Not an error: forgetting a sound must not stop the next start."""
+        sections = {None: self._config.labels} | {
+            name: source.labels for name, source in self._config.sources.items()
+        }
+        for source, labels in sections.items():
+            known = self.defaults(source) if labels else {}
+            for label in labels.keys() - known.keys():
+                place = f"sources.{source}.labels" if source else "labels"
+                yield (
+                    f"{place}.{label} has no effect: that label is neither taught nor listened "
+                    f"for; {suggest(label, known)}"
+                )

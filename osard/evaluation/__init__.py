@@ -1,0 +1,1 @@
+"""Cross-validation, the openness protocol, metrics, plots and the methods compared against."""

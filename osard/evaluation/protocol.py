@@ -1,0 +1,104 @@
+"""A set of clips and a method, ready for any of the experiments."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from osard.config.places import yamnet_file
+from osard.errors import UserError
+from osard.evaluation.experiments import Bench, Tested, summary, sweep
+from osard.evaluation.metrics import Figures, mean_of
+from osard.evaluation.scenes import Surroundings, scene_scores
+from osard.evaluation.splits import Cast, cast_of, shuffled, splits_of
+from osard.learning.examples import Example
+from osard.learning.learner import Learner, Progress, learner_for
+from osard.learning.teaching import keep_examples
+from osard.recognisers.recipe import METHODS, Recipe
+from osard.storage.models import ModelStore
+
+
+def _learner(recipe: Recipe) -> Learner:
+    if recipe.method in METHODS:
+        return learner_for(recipe, yamnet_file())
+    from osard.evaluation.comparison import COMPARED
+
+    return COMPARED[recipe.method](recipe, None)
+
+
+class Protocol:
+    def __init__(
+        self,
+        examples: Iterable[Example],
+        recipe: Recipe,
+        scratch: Path,
+        seed: int,
+        fold_list: Path | None,
+        progress: Progress,
+    ) -> None:
+        self._learner, self._store, self._seed, self._progress = (
+            _learner(recipe),
+            ModelStore(scratch),
+            seed,
+            progress,
+        )
+        clips = keep_examples(self._store, examples, sync=False)
+        self._labels = sorted({clip.label for clip in clips})
+        self._splits = splits_of(clips, seed, fold_list)
+        self._bench = Bench(self._learner, self._store, self._splits, progress)
+        self.runs: list[tuple[Cast, list[Tested]]] = []
+
+    def casts(
+        self, known: int | None, unknown: int | None, draws: int, open_by_default: bool = False
+    ) -> list[Cast]:
+        classes = len(self._labels)
+        if known is None:
+            known = max(
+                classes - (classes // 2 * open_by_default if unknown is None else unknown), 1
+            )
+        if unknown is None:
+            unknown = max(classes - known, 0)
+        orders = [
+            shuffled(self._labels, self._seed, draw)
+            for draw in range(1 if known == classes else draws)
+        ]
+        return [cast_of(order, known, unknown) for order in orders]
+
+    def on_clips(self, casts: Sequence[Cast], with_sweep: bool) -> Figures:
+        self.runs = self._bench.cross_validate(casts)
+        swept = {"sweep": sweep(self.runs)} if with_sweep and casts[0].unknown else {}
+        return self._about(casts) | summary(self.runs) | swept
+
+    def incremental(self) -> Figures:
+        if len(self._labels) < 2:
+            raise UserError("adding classes one at a time needs two or more")
+        order = shuffled(self._labels, self._seed, 0)
+        return self._about([cast_of(order, len(order), 0)]) | self._bench.incremental(order)
+
+    def in_scenes(
+        self, casts: Sequence[Cast], surroundings: Surroundings, clips_per_class: int | None
+    ) -> Figures:
+        scores = scene_scores(
+            self._learner,
+            self._store,
+            self._splits,
+            casts,
+            surroundings,
+            clips_per_class,
+            self._seed,
+            self._progress,
+        )
+        figures = [score.figures() for score in scores]
+        return self._about(casts) | {
+            "event": mean_of(figures),
+            "event_macro_f1_by_draw": [round(f["macro_f1"], 4) for f in figures],
+        }
+
+    def _about(self, casts: Sequence[Cast]) -> Figures:
+        return {
+            "method": self._learner.recipe.method,
+            "folds": len(self._splits),
+            "draws": len(casts),
+            "known": len(casts[0].known),
+            "unknown": len(casts[0].unknown),
+            "openness": round(casts[0].openness, 3),
+            "known_classes": [sorted(cast.known) for cast in casts],
+        }

@@ -1,0 +1,1 @@
+"""Clips to models: augmentation, fitting, calibration, teaching, and grouping of unknown sounds."""

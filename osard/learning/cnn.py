@@ -1,0 +1,133 @@
+"""Trains `cnn-evm` with JAX. The daemon runs the exported .tflite and needs none of this."""
+
+from collections.abc import Callable
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from osard.core.types import Arrays, Floats, Look
+from osard.errors import missing_extra
+from osard.learning.frames import FrameLearner, Frames, Scorer, Settings
+from osard.learning.learner import STRANGER
+from osard.learning.tflite import Layer, export
+from osard.recognisers import cnn, litert, weibull
+
+try:
+    import jax
+    import optax
+except ImportError:
+    raise missing_extra("training a cnn-evm model", "cnn") from None
+
+CHANNELS = (1, 16, 32, 48)  # 3 x 3 convolutions with a stride of 2, then a pool over time
+HIDDEN_UNITS = 96
+STEPS, BATCH = 1500, 48
+TAIL_SHARE = 0.25
+
+
+def initial_layers(outputs: int, rng: np.random.Generator) -> list[Layer]:
+    shapes = [(after, 3, 3, before) for before, after in pairwise(CHANNELS)]
+    shapes += [(HIDDEN_UNITS, 1, cnn.BANDS // 8, CHANNELS[-1]), (outputs, 1, 1, HIDDEN_UNITS)]
+    return [
+        (
+            rng.normal(0, np.sqrt(2 / np.prod(shape[1:])), shape).astype(np.float32),
+            np.zeros(shape[0], np.float32),
+        )
+        for shape in shapes
+    ]
+
+
+def forward(layers: list[Any], patches: Any) -> Any:
+    values = patches[..., None]
+    for weights, bias in layers[:-2]:
+        convolved = jax.lax.conv_general_dilated(
+            values, weights, (2, 2), "SAME", dimension_numbers=("NHWC", "OHWI", "NHWC")
+        )
+        values = jax.nn.relu(convolved + bias)
+    (hidden, hidden_bias), (last, last_bias) = layers[-2:]
+    values = jax.nn.relu(
+        values.max(axis=1).reshape(len(patches), -1) @ hidden.reshape(len(hidden), -1).T
+        + hidden_bias
+    )
+    return values @ last.reshape(len(last), -1).T + last_bias
+
+
+@cache
+def _trainer() -> tuple[Any, Callable[..., Any]]:
+    optimiser = optax.adamw(optax.cosine_onecycle_schedule(STEPS, 4e-3), weight_decay=0.05)
+
+    def loss(layers: list[Layer], patches: Any, targets: Any) -> Any:
+        return optax.softmax_cross_entropy(forward(layers, patches), targets).mean()
+
+    def step(layers: list[Layer], state: Any, patches: Any, targets: Any) -> Any:
+        updates, state = optimiser.update(jax.grad(loss)(layers, patches, targets), state, layers)
+        return optax.apply_updates(layers, updates), state
+
+    return optimiser, jax.jit(step)
+
+
+def train(frames: Frames) -> list[Layer]:
+    rng = np.random.default_rng(0)
+    outputs = frames.classes + 1  # the last is for generated sounds
+    optimiser, step = _trainer()
+    layers = initial_layers(outputs, rng)
+    state = optimiser.init(layers)
+    # Softened targets stop the activations growing without bound, which keeps each class compact.
+    targets = (0.9 * np.eye(outputs)[frames.labels] + 0.1 / outputs).astype(np.float32)
+    for _ in range(STEPS):
+        chosen = rng.integers(len(targets), size=BATCH)
+        gains = rng.normal(0, 0.12, (BATCH, 1, 1)) + rng.normal(
+            0, 0.1, (BATCH, 1, 1)
+        ) * np.linspace(-1, 1, cnn.BANDS)
+        layers, state = step(
+            layers, state, frames.rows[chosen] + gains.astype(np.float32), targets[chosen]
+        )
+    return [(np.asarray(weights), np.asarray(bias)) for weights, bias in layers]
+
+
+class CnnLearner(FrameLearner):
+    most_frames = 12_000
+
+    def takes_per_clip(self, clips: int) -> int:
+        return int(np.clip(1200 // clips, 2, 16))
+
+    def strangers(self, labels: int) -> int:
+        return 150
+
+    def encode(self, looks: list[Look]) -> NDArray[Any]:
+        litert.require("cnn-evm")
+        return cnn.patches_of(looks[-1])[0].astype(np.float16)
+
+    def scorer(self, arrays: Arrays) -> Scorer:
+        return cnn.patch_scorer(self.recipe, arrays)
+
+    def fit_frames(self, frames: Frames, settings: Settings) -> Arrays:
+        network = export(train(frames), (cnn.PATCH_FRAMES, cnn.BANDS))
+        taught = frames[frames.labels != STRANGER]
+        activations = cnn.Network(network)(taught.rows)
+        right = activations.argmax(axis=1) == taught.labels
+        own = [taught.labels == column for column in range(frames.classes)]
+        means = np.array(
+            [
+                activations[rows & right if (rows & right).any() else rows].mean(axis=0)
+                for rows in own
+            ]
+        )
+        apart = cnn.distances(activations, means, self.recipe.distance)
+        tails = [
+            np.sort(apart[rows, column])[-max(int(TAIL_SHARE * rows.sum()), 2) :]
+            for column, rows in enumerate(own)
+        ]
+        scales, shapes = np.array([weibull.fit(tail) for tail in tails]).T
+        # One shape for all, so that far from every class the nearest one still scores highest.
+        arrays: dict[str, Floats] = {
+            "means": means,
+            "scales": scales,
+            "shapes": np.full_like(shapes, min(np.median(shapes), 4)),
+        }
+        return {"network": np.frombuffer(network, np.uint8), **arrays}
+
+
+LEARNER = CnnLearner

@@ -1,0 +1,77 @@
+"""Trains the extreme value machine (algorithm 7.1), and adds a class's extreme vectors to it."""
+
+from functools import partial
+
+import numpy as np
+
+from osard.core.types import Arrays, Bools, Floats
+from osard.learning.frames import FrameLearner, Frames, Scorer, Settings, outranking, standardiser
+from osard.recognisers import evm, weibull
+from osard.recognisers.kernel import squared_distances, standardised
+
+COVER = 0.5
+PARTS = ("vectors", "scales", "shapes")
+
+
+def set_cover(covers: Bools) -> list[int]:
+    """Greedily, the fewest rows that between them cover every column."""
+    covers = covers | np.eye(len(covers), dtype=bool)
+    gains, uncovered, chosen = covers.sum(axis=1), np.ones(len(covers), bool), []
+    while gains.max() > 0:
+        chosen.append(int(gains.argmax()))
+        newly = uncovered & covers[chosen[-1]]
+        gains -= covers[:, newly].sum(axis=1)
+        uncovered &= ~newly
+    return chosen
+
+
+def extreme_vectors(arrays: Arrays, frames: Frames, column: int) -> tuple[Floats, Floats, Floats]:
+    rows = standardised(frames.rows, arrays)
+    own, others = rows[frames.labels == column], rows[frames.labels != column]
+    tail = min(int(arrays["tail"]), len(others))
+    nearest = np.partition(squared_distances(own, others), tail - 1, axis=1)[:, :tail]
+    scales, shapes = weibull.fit(float(arrays["margin"]) * np.sqrt(nearest))
+    hazards = evm.log_hazards(squared_distances(own, own), scales, shapes)
+    chosen = set_cover(np.log(-np.log(COVER)) >= hazards.T)
+    return own[chosen], scales[chosen].astype(np.float32), shapes[chosen].astype(np.float32)
+
+
+def _joined(classes: list[tuple[Floats, ...]]) -> dict[str, Floats]:
+    starts = np.cumsum([0, *(len(parts[0]) for parts in classes[:-1])])
+    return {"starts": starts} | {
+        key: np.concatenate(parts)
+        for key, parts in zip(PARTS, zip(*classes, strict=True), strict=True)
+    }
+
+
+class EvmLearner(FrameLearner):
+    most_frames = 8000
+    # The margin is the share of the distance to other classes; the original EVM fixes it at a half.
+    grid = tuple(
+        {"tail": tail, "margin": margin} for tail in (30, 300) for margin in (0.5, 0.7, 0.9)
+    )
+
+    def scorer(self, arrays: Arrays) -> Scorer:
+        return partial(evm.knownness, arrays)
+
+    def fit_frames(self, frames: Frames, settings: Settings) -> Arrays:
+        arrays = standardiser(frames) | {key: np.array(value) for key, value in settings.items()}
+        arrays["outranks"] = np.zeros((frames.classes, frames.classes), np.float32)
+        return arrays | _joined(
+            [extreme_vectors(arrays, frames, column) for column in range(frames.classes)]
+        )
+
+    def add_class(self, arrays: Arrays, frames: Frames, column: int) -> Arrays:
+        classes = list(
+            zip(*(np.split(arrays[key], arrays["starts"][1:]) for key in PARTS), strict=True)
+        )
+        classes[column : column + 1] = [extreme_vectors(arrays, frames, column)]
+        rivals = set(range(frames.classes)) - {column}
+        return {
+            **arrays,
+            **_joined(classes),
+            "outranks": outranking(arrays["outranks"], frames.classes, column, rivals),
+        }
+
+
+LEARNER = EvmLearner

@@ -1,0 +1,155 @@
+"""Finds labelled examples: `CLIPS/<label>/<audio>`, or long recordings with label files."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from osard import limits
+from osard.core.types import Floats
+from osard.errors import UserError
+from osard.learning import label_files
+from osard.learning.label_files import Mark
+from osard.names import checked_label
+from osard.sources.decoding import AUDIO_SUFFIXES, audible, open_recording, read_clip
+from osard.storage.clips import Audio
+
+# ESC's fold-recording-cut, UrbanSound's recording-class-event-slice, and the likes of name_part2.
+_CUT_OF = re.compile(
+    r"(\d+-\d+)-[A-Z](?:-\d+)?|(\d+)-\d+-\d+-\d+|(.+?)[ "
+    r"_.-]+(?:part|cut|seg|segment|slice|chunk)[ _-]*\d+",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Example:
+    label: str
+    name: str
+    recording: str
+    flac: bytes
+
+
+def example_from_file(label: str, path: Path, name: str | None = None) -> Example:
+    cut = _CUT_OF.fullmatch(path.stem)
+    recording = next(part for part in cut.groups() if part) if cut else ""
+    return Example(label, name or path.name, recording, read_clip(path).to_flac())
+
+
+def _visible(folder: Path) -> list[Path]:
+    try:
+        return sorted(
+            path
+            for path in folder.iterdir()
+            if not path.name.startswith((".", "__MACOSX", "@eaDir"))
+        )
+    except OSError as error:
+        raise UserError(f"{folder}: cannot be read as a folder: {error.strerror}") from None
+
+
+def audio_files(folder: Path, deep: bool = True) -> list[Path]:
+    found = []
+    for path in _visible(folder):
+        if os.path.isdir(path):
+            found += audio_files(path) if deep and not path.is_symlink() else []
+        elif path.suffix.lower() in AUDIO_SUFFIXES:
+            found.append(path)
+    return found
+
+
+def _label_file(recording: Path) -> Path | None:
+    names = {
+        f"{stem}{suffix}".lower()
+        for stem in (recording.stem, recording.name)
+        for suffix in label_files.SUFFIXES
+    }
+    return next((path for path in _visible(recording.parent) if path.name.lower() in names), None)
+
+
+class Collection:
+    """What a folder holds. Audio is read only as the examples are taken, one at a time."""
+
+    def __init__(self, root: Path, leave_out: Path | None = None) -> None:
+        self._root = root
+        self._clips: list[tuple[str, Path]] = []
+        self._recordings: list[tuple[Path, Path, list[Mark]]] = []
+        single = os.path.isfile(root)
+        for path in [root] if single else audio_files(root, deep=False):
+            marked = _label_file(path)
+            if not marked or not (marks := label_files.read_marks(marked)):
+                raise UserError(
+                    f"{path}: has no label; put it in a folder named after its sound, or put "
+                    f"lines of start, end and label in {path.with_suffix('.txt').name}"
+                )
+            self._recordings.append((path, marked, marks))
+        for folder in () if single else filter(os.path.isdir, _visible(root)):
+            if (leave_out and folder.resolve() == leave_out.resolve()) or (
+                folder / "manifest.json"
+            ).exists():
+                continue  # a model keeps clips too
+            if files := audio_files(folder):
+                try:
+                    label = checked_label(folder.name)
+                except UserError as error:
+                    raise UserError(f"{folder}: {error}") from None
+                self._clips += [(label, path) for path in files]
+            elif not _visible(folder):
+                raise UserError(f"{folder}: is empty; add clips to it or remove it")
+        if not len(self):
+            raise UserError(f"{root}: no clips found; expected {root}/<label>/<audio files>")
+        labels = {label for label, _ in self._clips} | {
+            m.label for *_, marks in self._recordings for m in marks
+        }
+        check_counts(len(labels), len(self))
+
+    def __len__(self) -> int:
+        return len(self._clips) + sum(len(marks) for *_, marks in self._recordings)
+
+    def __iter__(self) -> Iterator[Example]:
+        """Raises at the end, naming every clip that could not be used."""
+        faults = []
+        for label, path in self._clips:
+            try:
+                yield example_from_file(label, path, path.relative_to(self._root).as_posix())
+            except UserError as error:
+                faults.append(str(error))
+        for path, marked, marks in self._recordings:
+            for mark, audio in _cut(path, marked, marks):
+                yield Example(mark.label, f"{path.name}@{mark.start:g}", path.name, audio.to_flac())
+        if faults:
+            raise UserError("\n".join(faults[:20]))
+
+
+def check_counts(labels: int, clips: int) -> None:
+    if labels > limits.LABELS or clips > limits.CLIPS:
+        raise UserError(
+            f"{labels} labels and {clips} clips: a model takes at most {limits.LABELS} and "
+            f"{limits.CLIPS}"
+        )
+
+
+def _cut(path: Path, marked: Path, marks: list[Mark]) -> Iterator[tuple[Mark, Audio]]:
+    with open_recording(path) as recording:
+        held: deque[Floats] = deque()
+        first = length = 0  # of what is held, in samples from the recording's start
+        for mark in sorted(marks, key=lambda mark: mark.start):
+            start, stop = int(mark.start * recording.rate), int(mark.end * recording.rate)
+            while length < stop and (block := next(recording.blocks, None)) is not None:
+                held.append(block)
+                length += len(block)
+                while len(held) > 1 and first + len(held[0]) <= start:
+                    first += len(held.popleft())
+            where = f"{marked}: line {mark.line}"
+            if length < stop - recording.rate or length <= start:
+                raise UserError(
+                    f"{where}: ends at {mark.end:g} s, and {path.name} at "
+                    f"{length / recording.rate:.1f} s"
+                )
+            yield (
+                mark,
+                audible(np.concatenate(held)[start - first : stop - first], recording.rate, where),
+            )

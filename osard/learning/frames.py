@@ -1,0 +1,278 @@
+"""Training that the frame-by-frame methods share: search, cross-validation and calibration."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from osard.core.aggregator import vote
+from osard.core.framing import FRAME_RATE
+from osard.core.types import Arrays, Floats, Ints, Look
+from osard.learning.learner import STRANGER, Dataset, Fitted, Learner, Take, report_of
+from osard.recognisers.features import frame_features
+
+FOLDS = 3
+FEWEST_LABELS = 4  # with fewer, generated sounds stand in for the missing other classes
+SEARCH_FRAMES = 1500
+SCORED_FRAMES = 40  # of each held-out take
+UNCALIBRATED_THRESHOLD = 0.3
+Settings = Mapping[str, float]
+Scorer = Callable[[Floats], Floats]
+Scored = list[tuple[int, Floats]]  # each take's true column, or STRANGER, and its frames' scores
+
+
+@dataclass(frozen=True)
+class Frames:
+    rows: Floats
+    labels: Ints
+    recordings: Ints
+    classes: int
+
+    def __getitem__(self, chosen: Any) -> "Frames":
+        return Frames(self.rows[chosen], self.labels[chosen], self.recordings[chosen], self.classes)
+
+
+def evenly(rows: NDArray[Any], most: int) -> NDArray[Any]:
+    return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(int)]
+
+
+def sample(takes: Sequence[Take], columns: Sequence[int], most: int) -> Frames:
+    """An equal share for each label and, within it, for each take. Labels become column numbers."""
+    counts = np.bincount([take.label + 1 for take in takes])
+    share = max(most // int(np.count_nonzero(counts)), 100)
+    rows = [evenly(take.rows, -(-share // counts[take.label + 1])) for take in takes]
+    labels = [STRANGER if take.label == STRANGER else columns.index(take.label) for take in takes]
+    sizes = [len(part) for part in rows]
+    recordings = np.repeat([take.recording for take in takes], sizes)
+    return Frames(
+        np.concatenate(rows, dtype=np.float32), np.repeat(labels, sizes), recordings, len(columns)
+    )
+
+
+def fold_numbers(
+    labels: Sequence[int] | Ints, recordings: Sequence[int] | Ints, folds: int
+) -> Ints:
+    """Each label's recordings dealt out in turn. A label's only recording gets -1: never held out."""
+    pairs = sorted(set(zip(labels, recordings, strict=True)))
+    counts = np.bincount([label + 1 for label, _ in pairs])
+    fold_of = {recording: -1 for label, recording in pairs if counts[label + 1] == 1}
+    for turn, (_, recording) in enumerate(pairs):
+        fold_of.setdefault(recording, turn % folds)
+    numbers = np.array([fold_of[recording] for recording in recordings])
+    for label in set(labels):  # recordings that hold several labels may all have met in one fold
+        own = np.asarray(labels) == label
+        if len(set(numbers[own])) == 1:
+            numbers[np.isin(recordings, np.asarray(recordings)[own])] = -1
+    return numbers
+
+
+def macro_f1(truth: Ints, verdicts: Ints) -> float:
+    classes = np.unique(truth)[:, None]
+    is_true, is_said = truth == classes, verdicts == classes
+    return float(
+        (2 * (is_true & is_said).sum(axis=1) / (is_true.sum(axis=1) + is_said.sum(axis=1))).mean()
+    )
+
+
+def verdict(scores: Floats, threshold: float) -> int | None:
+    return vote(scores, np.full(scores.shape[1], threshold)).winner
+
+
+def best_threshold(scored: Scored) -> tuple[float, float]:
+    """The best macro F1 over events, with unknown as a class, and the threshold that gives it."""
+    truth = np.array([label for label, _ in scored])
+    if STRANGER not in truth or (truth == STRANGER).all():
+        return 0.0, UNCALIBRATED_THRESHOLD
+    peaks = np.concatenate([scores.max(axis=1) for _, scores in scored])
+    candidates = np.quantile(peaks, np.linspace(0.05, 0.95, 31))
+    merits = []
+    for threshold in candidates:
+        winners = (verdict(scores, threshold) for _, scores in scored)
+        merits.append(
+            macro_f1(
+                truth, np.array([STRANGER if winner is None else winner for winner in winners])
+            )
+        )
+    smooth = np.convolve(np.pad(merits, 2, "edge"), np.array([1, 2, 3, 2, 1]) / 9, "valid")
+    return float(smooth.max()), float(candidates[smooth.argmax()])
+
+
+class FrameLearner(Learner):
+    rate = FRAME_RATE
+    starts_with_clean_take = True
+    most_frames = 4500
+    grid: Sequence[Settings] = ({},)
+
+    @abstractmethod
+    def fit_frames(self, frames: Frames, settings: Settings) -> Arrays: ...
+
+    @abstractmethod
+    def scorer(self, arrays: Arrays) -> Scorer: ...
+
+    def add_class(self, arrays: Arrays, frames: Frames, column: int) -> Arrays | None:
+        """The arrays with one class added or replaced; None if the method cannot do that."""
+        return None
+
+    def takes_per_clip(self, clips: int) -> int:
+        return 3 if self.recipe.augment else 2
+
+    def strangers(self, labels: int) -> int:
+        return 90 if labels < FEWEST_LABELS else 0
+
+    def encode(self, looks: list[Look]) -> NDArray[Any]:
+        return frame_features(looks[-1], self.recipe)
+
+    def fit(self, data: Dataset, *, report: bool = True, calibrate: bool = True) -> Fitted:
+        columns = range(len(data.labels))
+        steps = iter(range(1, 100))
+        total = len(self.grid) * (len(self.grid) > 1) + FOLDS * (report + calibrate) + 1
+
+        def trial(fold: int, leave_out: bool, settings: Settings, most: int) -> Scored:
+            scored = self._held_out(
+                data,
+                fold,
+                leave_out,
+                lambda takes, kept: self.fit_frames(sample(takes, kept, most), settings),
+            )
+            self.progress("fitting", next(steps), total)
+            return scored
+
+        settings = self.grid[0]
+        if len(self.grid) > 1:
+            settings = max(
+                self.grid, key=lambda tried: _frame_merit(trial(0, calibrate, tried, SEARCH_FRAMES))
+            )
+        most = self.most_frames * (FOLDS - 1) // FOLDS
+        threshold = best_threshold(
+            [
+                take
+                for fold in range(FOLDS * calibrate)
+                for take in trial(fold, True, settings, most)
+            ]
+        )[1]
+        tested = [
+            take for fold in range(FOLDS * report) for take in trial(fold, False, settings, most)
+        ]
+        arrays = self.fit_frames(sample(data.takes, columns, self.most_frames), settings)
+        self.progress("fitting", total, total)
+        verdicts = [
+            (label, verdict(scores, threshold)) for label, scores in tested if label != STRANGER
+        ]
+        return Fitted(
+            data.labels, (threshold,) * len(columns), arrays, report_of(data.labels, verdicts)
+        )
+
+    def extend(self, previous: Fitted, data: Dataset, label: str) -> Fitted:
+        column, columns = data.labels.index(label), range(len(data.labels))
+        if self.recipe.increment == "retrain" or len(previous.labels) < FEWEST_LABELS:
+            return self.fit(data)
+
+        def add(takes: Sequence[Take], kept: Sequence[int]) -> Arrays | None:
+            return self.add_class(previous.arrays, sample(takes, kept, self.most_frames), column)
+
+        if (arrays := add(data.takes, columns)) is None:
+            return self.fit(data)
+        # The earlier classifiers have seen all of their own clips, so only this label can be tested.
+        tested = [
+            take
+            for fold in range(FOLDS)
+            for take in self._held_out(data, fold, False, add, only={column})
+        ]
+        threshold = previous.thresholds[0]
+        report = report_of(
+            data.labels, [(column, verdict(scores, threshold)) for _, scores in tested]
+        )
+        return replace(
+            previous,
+            labels=data.labels,
+            thresholds=(threshold,) * len(columns),
+            arrays=arrays,
+            report={**previous.report, **report},
+        )
+
+    def _held_out(
+        self,
+        data: Dataset,
+        fold: int,
+        leave_out: bool,
+        fit: Callable[[Sequence[Take], Sequence[int]], Arrays | None],
+        only: Collection[int] | None = None,
+    ) -> Scored:
+        """Scores of one fold's recordings. With `leave_out`, some labels are not taught at all."""
+        labels = len(data.labels)
+        folds = fold_numbers(
+            [take.label for take in data.takes], [take.recording for take in data.takes], FOLDS
+        )
+        left_out = set(range(fold, labels, FOLDS)) if leave_out and labels > 1 else set()
+        kept = [label for label in range(labels) if label not in left_out]
+        pairs = list(zip(data.takes, folds, strict=True))
+        training = [take for take, number in pairs if number != fold and take.label not in left_out]
+        seen = {take.recording for take in training}
+        tested = [
+            take
+            for take, number in pairs
+            if (number == fold or (take.label in left_out and number < 0))
+            and take.recording not in seen
+            and (only is None or take.label in only)
+        ]
+        if not tested or (arrays := fit(training, kept)) is None:
+            return []
+        score = self.scorer(arrays)
+        return [
+            (
+                take.label if take.label in kept else STRANGER,
+                _widen(score(evenly(take.rows, SCORED_FRAMES)), kept, labels),
+            )
+            for take in tested
+        ]
+
+
+def _widen(scores: Floats, columns: Sequence[int], labels: int) -> Floats:
+    wide = np.zeros((len(scores), labels))
+    wide[:, columns] = scores
+    return wide
+
+
+def _frame_merit(scored: Scored) -> float:
+    """How often a frame is named rightly and outscores a stranger's. Frames are steadier than events."""
+    known = [
+        np.where(scores.argmax(axis=1) == label, scores.max(axis=1), -1)
+        for label, scores in scored
+        if label != STRANGER
+    ]
+    strange = np.sort(
+        np.concatenate(
+            [np.zeros(1), *(scores.max(axis=1) for label, scores in scored if label == STRANGER)]
+        )
+    )
+    return float(np.mean([np.searchsorted(strange, peaks).mean() for peaks in known] or [0]))
+
+
+def standardiser(frames: Frames) -> dict[str, Floats]:
+    return {
+        "mean": frames.rows.mean(axis=0),
+        "deviation": frames.rows.std(axis=0) + np.float32(1e-6),
+    }
+
+
+def outranking(previous: Floats, classes: int, column: int, rivals: Collection[int]) -> Floats:
+    """[i, j] is 1 where class i was trained against j, and j has not seen i."""
+    outranks = np.pad(previous, (0, classes - len(previous)))
+    outranks[column], outranks[:, column] = np.isin(np.arange(classes), list(rivals)), 0
+    return outranks
+
+
+def held_out_values(
+    frames: Frames, fit_and_score: Callable[[Ints, Ints], Floats], in_sample: Floats
+) -> Floats:
+    """Each frame's values from a fit to the other half of the recordings, where there is one."""
+    values, halves = in_sample.copy(), fold_numbers(frames.labels, frames.recordings, 2)
+    for half in (0, 1):
+        if (halves == half).any():
+            values[halves == half] = fit_and_score(
+                np.flatnonzero(halves != half), np.flatnonzero(halves == half)
+            )
+    return values

@@ -1,0 +1,83 @@
+"""One operation on a model, described in JSON, so that the daemon can run it in a child process."""
+
+import base64
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from osard.config.places import yamnet_file
+from osard.errors import UserError
+
+
+def run_here(folder: Path, job: dict[str, Any], progress: Any = None) -> dict[str, Any]:
+    from osard.learning.examples import Example
+    from osard.learning.learner import no_progress
+    from osard.learning.teaching import Teacher
+    from osard.storage.clips import Audio
+
+    teacher, label = Teacher(folder, yamnet_file(), progress or no_progress), job.get("label", "")
+    match job["command"]:
+        case "teach":
+            clips = [
+                Example(label, c["name"], c["recording"], base64.b64decode(c["audio"]))
+                for c in job["clips"]
+            ]
+            return teacher.teach(label, clips)
+        case "rename":
+            return teacher.rename(label, job["to"])
+        case "forget":
+            return teacher.forget(label, job.get("examples", ()))
+        case "erase":
+            return teacher.erase(label)
+        case "rebuild":
+            backgrounds = [
+                Audio.from_flac(base64.b64decode(clip["audio"])) for clip in job.get("clips", ())
+            ]
+            return teacher.rebuild(
+                lambda recipe: replace(recipe, method=job.get("method") or recipe.method),
+                backgrounds,
+            )
+        case _:
+            return teacher.undo()
+
+
+def run_in_child(folder: Path, job: dict[str, Any]) -> dict[str, Any]:
+    """The daemon stays small, and neither the training's memory nor its faults can reach it."""
+    environment = {
+        key: value
+        for key, value in os.environ.items()
+        if key not in ("OPENBLAS_NUM_THREADS", "NOTIFY_SOCKET")
+    }
+    command = [sys.executable, "-P", "-m", __name__, str(folder)]
+    child = subprocess.run(
+        command,
+        input=json.dumps(job).encode(),
+        stdout=subprocess.PIPE,
+        env=environment,
+        check=False,
+    )
+    if child.returncode:
+        raise UserError(
+            f"training stopped with status {child.returncode}, and the model is "
+            "unchanged; see the log"
+        )
+    answer: dict[str, Any] = json.loads(child.stdout)
+    if "error" in answer:
+        raise UserError(answer["error"])
+    return answer
+
+
+def clip_to_send(flac: bytes, name: str, recording: str = "") -> dict[str, str]:
+    return {"name": name, "recording": recording, "audio": base64.b64encode(flac).decode()}
+
+
+if __name__ == "__main__":
+    os.nice(10)
+    try:
+        print(json.dumps(run_here(Path(sys.argv[1]), json.load(sys.stdin))))
+    except UserError as error:
+        print(json.dumps({"error": str(error)}))

@@ -1,0 +1,139 @@
+"""Trains `psr-svm` and `svm-evm`, and adds a class to them as chapter 6 does."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import NearestNeighbors
+from sklearn.svm import SVC
+
+from osard.core.types import Arrays, Floats, Ints
+from osard.learning.frames import (
+    FrameLearner,
+    Frames,
+    Scorer,
+    Settings,
+    held_out_values,
+    outranking,
+    standardiser,
+)
+from osard.recognisers import svm, weibull
+from osard.recognisers.kernel import rbf, standardised
+
+NEIGHBOURS = 4  # k of section 6.5.2
+
+
+def platt_curve(values: Floats, positive: Ints) -> tuple[float, ...]:
+    """A and B of equation 5.6, with Platt's softened targets."""
+    ones = positive.sum()
+    targets = np.where(positive, (ones + 1) / (ones + 2), 1 / (len(values) - ones + 2))
+    both = np.concatenate([values, values]).astype(np.float64)[:, None]
+    sigmoid = LogisticRegression(C=1e9, solver="newton-cholesky", tol=1e-8)
+    sigmoid.fit(
+        both, np.repeat([1, 0], len(values)), sample_weight=np.concatenate([targets, 1 - targets])
+    )
+    return -float(sigmoid.coef_[0, 0]), -float(sigmoid.intercept_[0])
+
+
+def weibull_curve(values: Floats, positive: Ints) -> tuple[float, ...]:
+    """Algorithm 7.3: where the class's scores begin, and a Weibull over how far above that they lie."""
+    start = float(np.median(values[positive == 0]))
+    margins = np.maximum(values[positive == 1] - start, 0.02)
+    scale, shape = weibull.fit(margins)
+    return start, float(scale), float(np.clip(shape, 1.5, 20))
+
+
+def one_vs_all(
+    kernel: Floats, labels: Ints, columns: Sequence[int], cost: float
+) -> tuple[Floats, Floats]:
+    """Weights for every training frame (frames, columns), and biases."""
+    weights, bias = (
+        np.zeros((len(labels), len(columns)), np.float32),
+        np.zeros(len(columns), np.float32),
+    )
+    wide = np.ascontiguousarray(kernel, np.float64)
+    for at, column in enumerate(columns):
+        machine = SVC(C=cost, kernel="precomputed").fit(wide, labels == column)
+        weights[machine.support_, at], bias[at] = machine.dual_coef_[0], machine.intercept_[0]
+    return weights, bias
+
+
+class SvmLearner(FrameLearner):
+    # Gamma is per feature, so that the grid suits any choice of features.
+    grid = tuple({"cost": cost, "gamma": gamma} for cost in (3, 150) for gamma in (0.3, 0.65, 1.3))
+
+    def scorer(self, arrays: Arrays) -> Scorer:
+        return partial(svm.knownness, arrays)
+
+    def curve(self, values: Floats, positive: Ints) -> tuple[float, ...]:
+        return (weibull_curve if self.recipe.method == "svm-evm" else platt_curve)(values, positive)
+
+    def fit_frames(self, frames: Frames, settings: Settings) -> Arrays:
+        arrays = standardiser(frames) | {
+            "gamma": np.array(settings["gamma"] / frames.rows.shape[1]),
+            "cost": np.array(settings["cost"]),
+            "outranks": np.zeros((frames.classes, frames.classes), np.float32),
+        }
+        return arrays | self._machines(arrays, frames, range(frames.classes))
+
+    def add_class(self, arrays: Arrays, frames: Frames, column: int) -> Arrays:
+        rivals = [other for other in range(frames.classes) if other != column]
+        if self.recipe.increment == "iomsvm-knn":
+            rivals = _nearest_classes(arrays, frames, column)
+        added = self._machines(arrays, frames[np.isin(frames.labels, [column, *rivals])], [column])
+        grow = (0, frames.classes - len(arrays["bias"]))
+        weights = np.pad(arrays["weights"], ((0, len(added["vectors"])), grow))
+        weights[:, column] = np.concatenate(
+            [np.zeros(len(arrays["vectors"])), added["weights"][:, 0]]
+        )
+        bias, curves = np.pad(arrays["bias"], grow), np.pad(arrays["curves"], ((0, 0), grow))
+        bias[column], curves[:, column] = added["bias"][0], added["curves"][:, 0]
+        used = weights.any(axis=1)
+        return {
+            **arrays,
+            "vectors": np.concatenate([arrays["vectors"], added["vectors"]])[used],
+            "weights": weights[used],
+            "bias": bias,
+            "curves": curves,
+            "outranks": outranking(arrays["outranks"], frames.classes, column, rivals),
+        }
+
+    def _machines(
+        self, arrays: Arrays, frames: Frames, columns: Sequence[int]
+    ) -> dict[str, Floats]:
+        rows, cost = standardised(frames.rows, arrays), float(arrays["cost"])
+        kernel = rbf(rows, rows, float(arrays["gamma"]))
+
+        def values_of(training: Ints, tested: Ints) -> Floats:
+            weights, bias = one_vs_all(
+                kernel[np.ix_(training, training)], frames.labels[training], columns, cost
+            )
+            return np.asarray(kernel[np.ix_(tested, training)] @ weights + bias)
+
+        weights, bias = one_vs_all(kernel, frames.labels, columns, cost)
+        values = held_out_values(frames, values_of, kernel @ weights + bias)
+        curves = [
+            self.curve(values[:, at], (frames.labels == column).astype(int))
+            for at, column in enumerate(columns)
+        ]
+        used = weights.any(axis=1)
+        return {
+            "vectors": rows[used],
+            "weights": weights[used],
+            "bias": bias,
+            "curves": np.array(curves).T,
+        }
+
+
+def _nearest_classes(arrays: Arrays, frames: Frames, column: int) -> list[int]:
+    """Algorithm 6.3: the classes that hold most of the new frames' nearest neighbours."""
+    new, old = frames[frames.labels == column], frames[frames.labels != column]
+    search = NearestNeighbors(n_neighbors=NEIGHBOURS, metric="minkowski").fit(
+        standardised(old.rows, arrays)
+    )
+    votes = np.bincount(old.labels[search.kneighbors(standardised(new.rows, arrays))[1]].ravel())
+    return [int(label) for label in np.argsort(-votes)[:NEIGHBOURS] if votes[label]]
+
+
+LEARNER = SvmLearner

@@ -1,0 +1,47 @@
+"""Labels and source names, which end up in topics, pages and spreadsheets."""
+
+import hashlib
+import re
+import unicodedata
+
+from osard import limits
+from osard.errors import UserError
+
+UNKNOWN = "unknown"
+IGNORED = "ignored"  # taught like any label, and never published
+SAFETY_LABEL = "smoke_alarm"  # nothing taught or ignored silences it
+HEARD_LIVE = "event:"  # begins the recording's name for a clip that the daemon cut itself
+
+
+def checked_name(text: str, kind: str = "label") -> str:
+    """One level of an MQTT topic. macOS stores accents apart from their letters; this joins them."""
+    name = unicodedata.normalize("NFC", text).strip()
+    shown = repr(name[: limits.LABEL_CHARACTERS])
+    if not 0 < len(name) <= limits.LABEL_CHARACTERS:
+        raise UserError(f"the {kind} {shown} must have 1 to {limits.LABEL_CHARACTERS} characters")
+    if not name.isprintable() or set(name) & set("/\\+#") or name[0] in ".$_":
+        raise UserError(
+            f"the {kind} {shown} cannot be part of an MQTT topic: leave out / \\ + # and control "
+            "characters, and do not start with . $ or _"
+        )
+    return name
+
+
+def checked_label(text: str) -> str:
+    label = checked_name(text)
+    if label.casefold() == UNKNOWN:
+        raise UserError(
+            f"the label '{label}' is reserved for sounds that were not taught; "
+            f"use '{IGNORED}' for sounds that should raise nothing"
+        )
+    return label
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")
+
+
+def identifier(*parts: str) -> str:
+    """Letters, digits and _ only, and different for different parts."""
+    digest = hashlib.sha256("/".join(parts).encode()).hexdigest()[:8]
+    return slug("_".join([*parts, digest]))

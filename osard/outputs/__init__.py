@@ -1,0 +1,1 @@
+"""What osard tells others: MQTT, Home Assistant discovery and metrics."""

@@ -1,0 +1,1 @@
+"""Features, and the scoring of each method, from arrays alone."""

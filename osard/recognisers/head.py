@@ -1,0 +1,49 @@
+"""The open-set head of `embedding` and `spectral`, one for each length of look.
+
+A ridge regression on the direction of the sound's vector gives 1 for a taught label's own sounds
+and 0 for others. A Weibull tail over the distance from 1 turns that into a probability of inclusion.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from osard.core.types import Arrays, Floats, Look
+from osard.recognisers import weibull
+from osard.recognisers.embedding import embed
+from osard.recognisers.recipe import Recipe
+from osard.recognisers.yamnet import Yamnet, need_yamnet
+
+
+def widened(vectors: Floats, mean: Floats, deviation: Floats, signs: Floats) -> Floats:
+    """A layer of random units, which gives spectral statistics the bends that YAMNet's have."""
+    projected = ((vectors - mean) / deviation) @ signs
+    return np.concatenate([projected, np.abs(projected)], axis=-1)
+
+
+def backbone(recipe: Recipe, yamnet_file: Path | None) -> Yamnet | None:
+    return (
+        need_yamnet(yamnet_file, "the embedding method") if recipe.method == "embedding" else None
+    )
+
+
+def load(recipe: Recipe, arrays: Arrays, yamnet_file: Path | None) -> Callable[[Look], Floats]:
+    yamnet = backbone(recipe, yamnet_file)
+    signs = None if yamnet else arrays["signs"].astype(np.float32)
+
+    def score(look: Look) -> Floats:
+        stage, vector = look.stage or 0, embed(look, yamnet)
+        if signs is not None:
+            vector = widened(
+                vector, arrays["raw_mean"][stage], arrays["raw_deviation"][stage], signs
+            )
+        vector = (vector - arrays["mean"][stage]) * arrays["scale"][stage]
+        closeness = arrays["weights"][stage] @ vector / np.sqrt(vector @ vector + 1e-12)
+        closeness += arrays["bias"][stage]
+        included = weibull.inclusion(1 - closeness.astype(np.float64), *arrays["tail"])
+        # Where inclusion is flat, at 0 and at 1, the nearest label must still come first.
+        included = included * (1 - 1e-4) + 1e-5 * np.clip(closeness + 1, 0, 10)
+        return np.broadcast_to(included, (look.frames, len(included)))
+
+    return score

@@ -1,0 +1,34 @@
+"""What the SVMs and the EVM share: standard scores, distances, and classes added later."""
+
+import numpy as np
+
+from osard.core.types import Arrays, Floats
+
+
+def standardised(frames: Floats, arrays: Arrays) -> Floats:
+    return np.asarray((frames - arrays["mean"]) / arrays["deviation"], np.float32)
+
+
+def squared_distances(frames: Floats, vectors: Floats) -> Floats:
+    """(frames, vectors), from one matrix product."""
+    squares = frames @ vectors.T
+    squares *= -2
+    squares += np.einsum("vd,vd->v", vectors, vectors)
+    squares += np.einsum("fd,fd->f", frames, frames)[:, None]
+    return np.maximum(squares, 0, out=squares)
+
+
+def rbf(frames: Floats, vectors: Floats, gamma: float) -> Floats:
+    kernel = squared_distances(frames, vectors)
+    kernel *= -gamma
+    np.maximum(kernel, -60, out=kernel)  # denormal numbers are many times slower
+    return np.exp(kernel, out=kernel)
+
+
+def newest_first(probabilities: Floats, outranks: Floats) -> Floats:
+    """A class added later goes before those it was trained against, since they never saw it."""
+    if not outranks.any():
+        return probabilities
+    return np.asarray(
+        probabilities * np.exp(np.log(1.000001 - probabilities) @ outranks).clip(0, 1)
+    )

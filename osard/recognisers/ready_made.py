@@ -1,0 +1,150 @@
+"""Labels that need no teaching: groups of the AudioSet classes that YAMNet knows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from osard.core.framing import HOP_SECONDS
+from osard.core.types import Floats, Look
+from osard.errors import UserError, suggest
+from osard.names import SAFETY_LABEL, slug
+from osard.recognisers.logmel import denoised, levelled, magnitudes_of
+from osard.recognisers.yamnet import WINDOW_FRAMES, Yamnet
+
+LEVEL = 3.0
+# YAMNet scores a class by how common it was in training, so a rare one needs less.
+VERY_COMMON, COMMON, RARE = 0.5, 0.12, 0.04
+TONAL_SHARE = 0.6
+SHORTEST_ALARM_SECONDS = 0.4  # an alarm's pulse lasts half a second; an appliance's beep, less
+DEFAULT_LABELS = (SAFETY_LABEL, "glass_break")
+SETTINGS_NOT_SOUNDS = ("Silence", "Inside, ", "Outside, ", "Sound effect", "Reverberation")
+
+
+@dataclass(frozen=True)
+class Group:
+    classes: tuple[str, ...]
+    threshold: float
+    hold_seconds: float = 1.5
+
+
+GROUPS = {
+    SAFETY_LABEL: Group(("Smoke detector, smoke alarm", "Fire alarm"), RARE, 10),
+    "glass_break": Group(("Shatter", "Breaking"), COMMON),
+    "baby_cry": Group(("Baby cry, infant cry", "Crying, sobbing"), RARE, 2.2),
+    "dog_bark": Group(("Dog", "Bark", "Bow-wow", "Yip"), COMMON, 2.2),
+    "cat": Group(("Cat", "Meow", "Caterwaul"), COMMON, 2.2),
+    "doorbell": Group(("Doorbell", "Ding-dong"), COMMON),
+    "knock": Group(("Knock",), RARE),
+    "siren": Group(
+        (
+            "Siren",
+            "Civil defense siren",
+            "Police car (siren)",
+            "Ambulance (siren)",
+            "Fire engine, fire truck (siren)",
+        ),
+        COMMON,
+        5,
+    ),
+    "scream": Group(("Screaming",), COMMON),
+    "gunshot": Group(("Gunshot, gunfire", "Machine gun", "Fusillade"), VERY_COMMON),
+    "speech": Group(("Speech",), VERY_COMMON, 2.2),
+    "cough": Group(("Cough",), RARE),
+    "laughter": Group(
+        ("Laughter", "Giggle", "Snicker", "Belly laugh", "Chuckle, chortle"), RARE, 2.2
+    ),
+    "phone_ring": Group(("Telephone", "Telephone bell ringing", "Ringtone"), COMMON, 2.2),
+    "water": Group(
+        (
+            "Water",
+            "Water tap, faucet",
+            "Sink (filling or washing)",
+            "Bathtub (filling or washing)",
+            "Pour",
+            "Drip",
+        ),
+        VERY_COMMON,
+        2.2,
+    ),
+}
+SINGLE_CLASS_THRESHOLD = 0.3
+
+
+def _resolve(name: str, class_names: Sequence[str]) -> tuple[str, Group]:
+    """A group, an AudioSet class by its whole name, or a class by one of the names that it lists."""
+    wanted = slug(name)
+    whole = {slug(class_name): class_name for class_name in class_names}
+    parts = {
+        slug(part): class_name
+        for class_name in reversed(class_names)
+        for part in class_name.split(",")
+    }
+    if wanted in GROUPS:
+        return wanted, GROUPS[wanted]
+    if found := whole.get(wanted) or parts.get(wanted):
+        return slug(found), Group((found,), SINGLE_CLASS_THRESHOLD)
+    raise UserError(
+        f"listen: no ready-made label or AudioSet class is called '{name}': "
+        f"{suggest(wanted, [*GROUPS, *whole])}"
+    )
+
+
+class ReadyMade:
+    def __init__(self, yamnet: Yamnet, names: Sequence[str]) -> None:
+        groups = dict(_resolve(name, yamnet.class_names) for name in names)
+        self.labels: tuple[str, ...] = tuple(groups)
+        self.thresholds: Floats = np.array([group.threshold for group in groups.values()])
+        self.hold_seconds = {label: group.hold_seconds for label, group in groups.items()}
+        self.yamnet = yamnet
+        self._classes = [
+            yamnet.class_names.index(name) for group in groups.values() for name in group.classes
+        ]
+        self._starts = np.cumsum([0, *(len(group.classes) for group in groups.values())])[:-1]
+        self._is_alarm = np.array([label == SAFETY_LABEL for label in groups])
+        self._sayable = np.array(
+            [not name.startswith(SETTINGS_NOT_SOUNDS) for name in yamnet.class_names]
+        )
+
+    def score(self, look: Look, only: str | None) -> Floats:
+        if not self.labels or (only and only not in self.labels):
+            return np.zeros(len(self.labels))
+        summaries = [self._summary(look)]
+        # YAMNet often misses a tone in noise, and hears it once the noise is taken out.
+        magnitudes, noise = magnitudes_of(look)
+        cleaned = denoised(magnitudes, 1.5 * noise, 0.1)
+        power = np.einsum("tb,tb->b", cleaned, cleaned)
+        if (power[:-2] + power[1:-1] + power[2:])[20:].max() > TONAL_SHARE * power.sum():
+            summaries.append(self.yamnet.summary(levelled(cleaned, LEVEL)))
+        scores = np.max(
+            [self.yamnet.class_scores(summary, self._classes) for summary in summaries], axis=0
+        )
+        too_short = look.frames * HOP_SECONDS < SHORTEST_ALARM_SECONDS
+        return np.where(self._is_alarm & too_short, 0, np.maximum.reduceat(scores, self._starts))
+
+    def describe(self, look: Look) -> str:
+        scores = self.yamnet.class_scores(self._summary(look)) * self._sayable
+        names = (
+            self.yamnet.class_names[index].partition(",")[0] for index in np.argsort(-scores)[:2]
+        )
+        return ", ".join(names)
+
+    def _summary(self, look: Look) -> Floats:
+        magnitudes = magnitudes_of(look)[0][:WINDOW_FRAMES]
+        key = ("summary", len(magnitudes))
+        if key not in look.shared:
+            look.shared[key] = self.yamnet.summary(levelled(magnitudes, LEVEL))
+        return np.asarray(look.shared[key])
+
+
+def holds_speech(yamnet: Yamnet, magnitudes: Floats) -> bool:
+    """Best effort, and set to err towards yes."""
+    speech = [
+        yamnet.class_names.index(name)
+        for name in ("Speech", "Child speech, kid speaking", "Whispering", "Shout")
+    ]
+    starts = range(0, max(len(magnitudes) - WINDOW_FRAMES // 2, 1), WINDOW_FRAMES // 2)
+    windows = (levelled(magnitudes[start : start + WINDOW_FRAMES], LEVEL) for start in starts)
+    return any(
+        yamnet.class_scores(yamnet.summary(window), speech).max() > 0.4 for window in windows
+    )

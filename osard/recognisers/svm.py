@@ -1,0 +1,56 @@
+"""One-vs-all RBF SVMs with Platt scaling and the peak-side ratio (5.4.3), or Weibull scores (7.4.3)."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from osard.core.types import Arrays, Floats, Look
+from osard.recognisers import weibull
+from osard.recognisers.features import frame_recogniser
+from osard.recognisers.kernel import newest_first, rbf, standardised
+from osard.recognisers.recipe import Recipe
+
+PSR_CLASSES = 6  # with many more, the side term's own scatter drowns the peak
+
+
+def decisions(arrays: Arrays, frames: Floats) -> Floats:
+    """Every SVM at once, over their shared support vectors: (frames, labels)."""
+    kernel = rbf(standardised(frames, arrays), arrays["vectors"], float(arrays["gamma"]))
+    return np.asarray(kernel @ arrays["weights"] + arrays["bias"])
+
+
+def platt(values: Floats, slope: Floats, offset: Floats) -> Floats:
+    """Equation 5.6."""
+    return np.asarray(1 / (1 + np.exp(np.clip(slope * values + offset, -50, 50))))
+
+
+def peak_side_ratio(probabilities: Floats) -> Floats:
+    """Equation 5.7 for each row of three or more. Flat sides count as the lowest ratio, 2."""
+    ranked = -np.sort(-probabilities.astype(np.float64), axis=1)[:, :PSR_CLASSES]
+    deviation = ranked[:, 1:].std(axis=1)
+    ratio = (ranked[:, 1] - ranked[:, -1]) / np.maximum(deviation, 1e-30)
+    return np.asarray(np.abs(ranked[:, 0] - np.maximum(ratio, 2)))
+
+
+def psr_knownness(probabilities: Floats) -> Floats:
+    """The ratio's whole range turned into 1 to 0 for the best label; the others keep proportion."""
+    classes = min(probabilities.shape[1], PSR_CLASSES)
+    if classes < 3:
+        return probabilities
+    widest = np.sqrt(2 * (classes - 1))
+    best = np.clip((widest - peak_side_ratio(probabilities)) / (widest - 1), 1e-6, 1)
+    return np.asarray(probabilities * (best / (probabilities.max(axis=1) + 1e-30))[:, None])
+
+
+def knownness(arrays: Arrays, frames: Floats) -> Floats:
+    values, curve = decisions(arrays, frames), arrays["curves"]
+    if len(curve) == 2:
+        return psr_knownness(newest_first(platt(values, *curve), arrays["outranks"]))
+    start, scale, shape = curve
+    return newest_first(1 - weibull.inclusion(values - start, scale, shape), arrays["outranks"])
+
+
+def load(recipe: Recipe, arrays: Arrays, yamnet_file: Path | None) -> Callable[[Look], Floats]:
+    return frame_recogniser(recipe, partial(knownness, arrays))

@@ -1,0 +1,100 @@
+"""YAMNet's convolutional trunk, cut out of Google's file and run on log-mels of any length."""
+
+import hashlib
+import io
+import threading
+import zipfile
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from osard.core.types import Floats
+from osard.errors import UserError
+from osard.recognisers import litert
+from osard.recognisers.logmel import BANDS, OFFSET
+
+SHA256 = "10c95ea3eb9a7bb4cb8bddf6feb023250381008177ac162ce169694d05c317de"
+SIZE_BYTES = 4_126_810
+WINDOW_FRAMES = 96
+# Positions in that very file, which is why its hash is checked.
+INPUT_TENSOR, LAYER_TENSORS, WEIGHTS_TENSOR, BIAS_TENSOR = 32, (65, 83, 101, 113), 116, 117
+TRUNK_OPERATORS = slice(16, 43)
+
+
+class Yamnet:
+    def __init__(self, content: bytes) -> None:
+        from ai_edge_litert import schema_py_generated as schema
+
+        labels = zipfile.ZipFile(io.BytesIO(content)).read("yamnet_label_list.txt")
+        self.class_names = labels.decode().splitlines()
+        model = schema.ModelT.InitFromPackedBuf(content, 0)
+        graph = model.subgraphs[0]
+
+        def scale(index: int) -> float:
+            return float(graph.tensors[index].quantization.scale[0])
+
+        def constant(index: int, kind: type) -> NDArray[Any]:
+            buffer = model.buffers[graph.tensors[index].buffer]
+            values: NDArray[Any] = np.frombuffer(buffer.data.tobytes(), kind)
+            buffer.data = None
+            return values.reshape(graph.tensors[index].shape)
+
+        self._weights = constant(WEIGHTS_TENSOR, np.int8)
+        self._weight_scale = scale(WEIGHTS_TENSOR) * scale(LAYER_TENSORS[-1])
+        self._bias = (constant(BIAS_TENSOR, np.int32) * scale(BIAS_TENSOR)).astype(np.float32)
+        self._input_scale = scale(INPUT_TENSOR)
+        self._input_zero = int(graph.tensors[INPUT_TENSOR].quantization.zeroPoint[0])
+        graph.operators = graph.operators[TRUNK_OPERATORS]
+        graph.inputs, graph.outputs = [INPUT_TENSOR], list(LAYER_TENSORS)
+        model.metadata = model.signatureDefs = None
+        self._trunk = litert.pack(model)
+        self._networks: dict[int, Any] = {}
+        self._lock = threading.Lock()
+
+    def layers(self, magnitudes: Floats) -> list[NDArray[np.uint8]]:
+        """Four layers' activations, from the middle to the last, each (time, frequency, channel)."""
+        frames = len(magnitudes)
+        steps = np.log(magnitudes + OFFSET) / self._input_scale + self._input_zero
+        picture = np.rint(steps).clip(-128, 127).astype(np.int8).reshape(1, frames, BANDS, 1)
+        with self._lock:
+            if frames not in self._networks:
+                self._networks[frames] = litert.interpreter(self._trunk, picture.shape)
+            network = self._networks[frames]
+            network.set_tensor(INPUT_TENSOR, picture)
+            network.invoke()
+            return [network.get_tensor(index)[0].view(np.uint8) ^ 128 for index in LAYER_TENSORS]
+
+    def summary(self, magnitudes: Floats) -> Floats:
+        """What the classes are read from. They need a whole window, so a short sound is repeated."""
+        last = self.layers(np.resize(magnitudes, (WINDOW_FRAMES, BANDS)))[-1]
+        return np.asarray(last.mean(axis=(0, 1), dtype=np.float32) * self._weight_scale)
+
+    def class_scores(self, summary: Floats, classes: Any = slice(None)) -> Floats:
+        logits = self._weights[classes].astype(np.float32) @ summary + self._bias[classes]
+        return np.asarray(1 / (1 + np.exp(-np.maximum(logits, -50))))
+
+
+def need_yamnet(path: Path | None, need: str) -> Yamnet:
+    litert.require(need)
+    if path is None:
+        raise UserError(f"{need} needs YAMNet: run `osard fetch`, or name its file in OSARD_YAMNET")
+    return _load(path)
+
+
+@cache
+def _load(path: Path) -> Yamnet:
+    try:
+        with path.open("rb") as file:
+            content = file.read(SIZE_BYTES + 1)
+    except OSError as error:
+        raise UserError(
+            f"cannot read YAMNet from {path}: {error.strerror}; `osard fetch` downloads it"
+        ) from None
+    if hashlib.sha256(content).hexdigest() != SHA256:
+        raise UserError(
+            f"{path} is not Google's YAMNet file, or is damaged; `osard fetch` downloads it"
+        )
+    return Yamnet(content)

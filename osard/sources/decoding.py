@@ -1,0 +1,162 @@
+"""Recordings of any usual kind to mono samples, a block at a time."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import soundfile
+
+from osard import limits
+from osard.core.types import Floats
+from osard.errors import UserError, missing_extra
+from osard.storage.clips import SILENT_PEAK, Audio
+
+NEEDS_PYAV = {".m4a", ".mp4", ".aac", ".3gp", ".amr", ".wma", ".webm", ".mkv", ".mov", ".mka"}
+AUDIO_SUFFIXES = NEEDS_PYAV | {
+    ".wav",
+    ".wave",
+    ".flac",
+    ".ogg",
+    ".oga",
+    ".opus",
+    ".mp3",
+    ".aif",
+    ".aiff",
+    ".aifc",
+    ".au",
+    ".caf",
+    ".w64",
+    ".rf64",
+}
+# Not playlists and the like, which would have FFmpeg open other files or addresses.
+PYAV_FORMATS = "mov,mp4,m4a,3gp,aac,amr,asf,matroska,webm,ogg,mp3,wav,flac,caf"
+BLOCK_SAMPLES = 1 << 17
+LOWEST_WORKING_RATE = 8000
+
+
+@dataclass(frozen=True)
+class Recording:
+    rate: int
+    blocks: Iterator[Floats]
+
+
+def mono(frames: Any, channel: int | None = None) -> Floats:
+    """(samples, channels) of any sample type to float32 with full scale at 1."""
+    channels = frames.shape[1]
+    if (channel or 1) > channels:
+        raise UserError(f"channel {channel} was asked for, and the input has {channels}")
+    samples = frames[:, (channel or 1) - 1].astype(np.float32)
+    scale = 1.0 if frames.dtype.kind == "f" else 2.0 ** (1 - 8 * frames.dtype.itemsize)
+    if channel is None and channels > 1:
+        for other in range(1, channels):
+            samples += frames[:, other]
+        scale /= channels
+    if scale != 1:
+        samples *= scale
+    return np.asarray(samples - 1 if frames.dtype.kind == "u" else samples)
+
+
+def samples_of(frame: Any, channel: int | None) -> Floats:
+    """One of PyAV's audio frames."""
+    array = frame.to_ndarray()
+    return mono(array.T if frame.format.is_planar else array.reshape(frame.samples, -1), channel)
+
+
+@contextmanager
+def open_recording(
+    path: Path, channel: int | None = None, content: BinaryIO | None = None
+) -> Iterator[Recording]:
+    """With `content`, the path is only a name."""
+    try:
+        file = content or path.open("rb")
+    except OSError as error:
+        raise UserError(f"{path}: cannot be read: {error.strerror}") from None
+    with file, closing(_decode(file, path, channel)) as pieces:
+        rate, first = next(pieces, (0, np.zeros(0)))
+        if not len(first):
+            raise UserError(f"{path}: holds no audio")
+        if not limits.LOWEST_RATE <= rate <= limits.HIGHEST_RATE:
+            raise UserError(
+                f"{path}: {rate} Hz is outside {limits.LOWEST_RATE} to {limits.HIGHEST_RATE} Hz"
+            )
+        yield at_working_rate(Recording(rate, _chained(first, pieces)))
+
+
+def _chained(first: Floats, rest: Iterator[tuple[int, Floats]]) -> Iterator[Floats]:
+    yield first
+    yield from (block for _, block in rest)
+
+
+def at_working_rate(recording: Recording) -> Recording:
+    """The usual rates pass as they are, since analysis adapts to them; others are resampled."""
+    if LOWEST_WORKING_RATE <= recording.rate <= 48_000 and recording.rate % 100 == 0:
+        return recording
+    import soxr
+
+    rate = 16_000 if recording.rate < 16_000 else 44_100
+    resampler = soxr.ResampleStream(recording.rate, rate, 1)
+
+    def blocks() -> Iterator[Floats]:
+        for block in recording.blocks:
+            yield resampler.resample_chunk(np.nan_to_num(block, posinf=0, neginf=0))
+        yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+
+    return Recording(rate, blocks())
+
+
+def _decode(file: BinaryIO, path: Path, channel: int | None) -> Generator[tuple[int, Floats]]:
+    try:
+        if path.suffix.lower() in NEEDS_PYAV:
+            yield from _decode_with_pyav(file, path, channel)
+            return
+        with soundfile.SoundFile(file) as sound:
+            kind = "int16" if sound.subtype == "PCM_16" else "float32"  # NumPy converts it faster
+            while len(frames := sound.read(BLOCK_SAMPLES // sound.channels, kind, always_2d=True)):
+                yield sound.samplerate, mono(frames, channel)
+    except soundfile.LibsndfileError as error:
+        raise UserError(f"{path}: not readable as audio: {error.error_string}") from None
+
+
+def _decode_with_pyav(
+    file: BinaryIO, path: Path, channel: int | None
+) -> Iterator[tuple[int, Floats]]:
+    try:
+        import av
+    except ImportError:
+        raise missing_extra(f"{path}: this kind of file", "streams") from None
+    try:
+        with av.open(file, "r", options={"format_whitelist": PYAV_FORMATS}) as container:
+            for frame in container.decode(audio=0) if container.streams.audio else ():
+                yield frame.sample_rate, samples_of(frame, channel)
+    except av.FFmpegError as error:
+        raise UserError(f"{path}: not readable as audio: {error.strerror}") from None
+
+
+def read_clip(
+    path: Path, content: BinaryIO | None = None, first_seconds: float | None = None
+) -> Audio:
+    """A whole clip, or with `first_seconds` the beginning of a recording of any length."""
+    with open_recording(path, content=content) as recording:
+        most = int((first_seconds or limits.CLIP_SECONDS) * recording.rate)
+        blocks, length = [], 0
+        for block in recording.blocks:
+            blocks.append(block)
+            length += len(block)
+            if length > most:
+                break
+    if length > most and not first_seconds:
+        raise UserError(
+            f"{path}: longer than {limits.CLIP_SECONDS} s; cut it to the sound, "
+            "or mark the sounds in a label file beside it"
+        )
+    return audible(np.concatenate(blocks)[:most], recording.rate, str(path))
+
+
+def audible(samples: Floats, rate: int, name: str) -> Audio:
+    samples = np.nan_to_num(samples, posinf=0, neginf=0)
+    if not len(samples) or np.ptp(samples) < 2 * SILENT_PEAK:
+        raise UserError(f"{name}: is silent; remove it or record it again")
+    return Audio(samples, rate)

@@ -1,0 +1,75 @@
+"""The buffer between one capture thread and the classifier.
+
+Invariants:
+- A write never waits. When the reader lags, the oldest audio is overwritten and counted.
+- Every sample written is either read once, in order, or reported as lost at the place it had.
+"""
+
+import threading
+import time
+
+import numpy as np
+
+from osard.core.types import Floats
+
+CAPACITY_SECONDS = 8
+
+
+class Ring:
+    def __init__(self, rate: int, wake: threading.Event, capacity: int | None = None) -> None:
+        self.rate = rate
+        self.written = 0
+        self.wanted = 0  # the reader has nothing to do until this many samples are written
+        self.closed = False
+        self.last_write = time.monotonic()
+        self._samples = np.empty(capacity or CAPACITY_SECONDS * rate, np.float32)
+        self._read = 0
+        self._wake = wake
+        self._lock = threading.Lock()
+        self._start = 0  # the sample that lies at the front of the array
+
+    @property
+    def waiting(self) -> int:
+        return self.written - self._read
+
+    @property
+    def free(self) -> int:
+        return len(self._samples) - self.waiting
+
+    def write(self, block: Floats) -> None:
+        capacity = len(self._samples)
+        kept = block[-capacity:]
+        with self._lock:
+            if not self.waiting:  # a reader that keeps up touches only the first pages of memory
+                self._start = self.written
+            at = (self.written + len(block) - len(kept) - self._start) % capacity
+            fits = min(len(kept), capacity - at)
+            self._samples[at : at + fits] = kept[:fits]
+            if fits < len(kept):
+                self._samples[: len(kept) - fits] = kept[fits:]
+            self.written += len(block)
+            self.last_write = time.monotonic()
+        if self.written >= self.wanted:
+            self._wake.set()
+
+    def read(self, most: int) -> tuple[int, Floats]:
+        """How many samples were lost, and those that follow them."""
+        capacity = len(self._samples)
+        with self._lock:
+            lost = max(self.waiting - capacity, 0)
+            self._read += lost
+            count, at = min(self.waiting, most), (self._read - self._start) % capacity
+            block = np.concatenate(
+                [self._samples[at : at + count], self._samples[: max(at + count - capacity, 0)]]
+            )
+            self._read += count
+        return lost, block
+
+    def close(self) -> None:
+        self.closed = True
+        self._wake.set()
+
+    def age_seconds(self, position: int) -> float:
+        """How long ago a sample was captured. Counting back from the last write cancels drift."""
+        with self._lock:
+            return time.monotonic() - self.last_write + (self.written - position) / self.rate

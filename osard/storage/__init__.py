@@ -1,0 +1,1 @@
+"""What osard keeps: model versions, taught clips, the journal and live settings."""

@@ -1,0 +1,28 @@
+"""The only download that osard ever makes."""
+
+import hashlib
+import urllib.request
+from http.client import HTTPException
+from pathlib import Path
+
+from osard.errors import UserError
+from osard.recognisers.yamnet import SHA256, SIZE_BYTES
+from osard.storage.files import write_atomically
+
+
+def download_yamnet(url: str, path: Path) -> bool:
+    """False if it was there already."""
+    if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == SHA256:
+        return False
+    try:
+        with urllib.request.urlopen(url, timeout=30) as response:
+            content = response.read(SIZE_BYTES + 1)
+    except (OSError, ValueError, HTTPException) as error:
+        reason = getattr(error, "reason", error)
+        raise UserError(
+            f"cannot download YAMNet: {reason}. On another machine, get {url} and copy it to {path}"
+        ) from None
+    if hashlib.sha256(content).hexdigest() != SHA256:
+        raise UserError("the download is not YAMNet: its hash differs, so nothing was stored")
+    write_atomically(path, content)
+    return True
