@@ -22,11 +22,11 @@ def fetch(url: str, path: Path | None) -> None:
     """Download YAMNet (4 MB) from Google."""
     import os
 
-    from osard.config.places import user_yamnet
+    from osard.config.places import user_yamnet, yamnet_file
     from osard.recognisers import litert
     from osard.storage.download import download_yamnet
 
-    path = path or Path(os.environ.get("OSARD_YAMNET") or user_yamnet())
+    path = path or (yamnet_file() if os.environ.get("OSARD_YAMNET") else None) or user_yamnet()
     fetched = download_yamnet(url, path)
     click.echo(
         f"YAMNet is {'now' if fetched else 'already'} in {path}. A running daemon takes it up "

@@ -44,7 +44,9 @@ def recipe_options(command: Command) -> Command:
             help="For cnn-evm.  [default: hybrid]",
         ),
         click.option(
-            "--no-augment", is_flag=True, help="Train on the clips as recorded, as the papers do."
+            "--augment/--no-augment",
+            default=None,
+            help="Train in generated rooms and noise.  [default: only embedding and spectral]",
         ),
     ]
     for option in reversed(options):
@@ -52,7 +54,7 @@ def recipe_options(command: Command) -> Command:
     return command
 
 
-def recipe_from(method: str | None, no_augment: bool, **chosen: Any) -> recipes.Recipe:
+def recipe_from(method: str | None, augment: bool | None, **chosen: Any) -> recipes.Recipe:
     from osard.config.places import yamnet_file
     from osard.learning.teaching import default_method
 
@@ -72,7 +74,7 @@ def recipe_from(method: str | None, no_augment: bool, **chosen: Any) -> recipes.
         )
     if "features" in given:
         given["features"] = recipes.parse_features(given["features"])
-    return recipes.Recipe(method, augment=not no_augment, **given)
+    return recipes.Recipe(method, augment=augment, **given)
 
 
 def notice(text: str) -> None:

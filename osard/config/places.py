@@ -24,5 +24,5 @@ def user_yamnet() -> Path:
 def yamnet_file() -> Path | None:
     """`OSARD_YAMNET` is taken at its word, so that a wrong path is reported and not passed over."""
     if named := os.environ.get("OSARD_YAMNET"):
-        return Path(named)
+        return None if named == "none" else Path(named)
     return next((path for path in (user_yamnet(), SERVICE_YAMNET) if os.path.exists(path)), None)

@@ -68,6 +68,13 @@ class SourceConfig(Strict):
     listen: tuple[str, ...] | None = None
     labels: Labels = {}
 
+    @field_validator("device", "file", "pipe", mode="before")
+    @classmethod
+    def _is_no_stream(cls, value: Any) -> Any:
+        if isinstance(value, str) and "://" in value:  # these values are logged; a URL never is
+            raise ValueError("this looks like a stream's address; put it under `url`")
+        return value
+
     @field_validator("url")
     @classmethod
     def _is_a_stream(cls, url: SecretStr) -> SecretStr:

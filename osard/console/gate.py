@@ -1,5 +1,6 @@
 """The console's port and tokens. The web server is loaded only when someone first connects."""
 
+import logging
 import secrets
 import select
 import socket
@@ -79,6 +80,8 @@ class Gate:
         visitors = select.poll()
         visitors.register(listening, select.POLLIN)
         visitors.poll()
+
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns of every short wait
 
         from waitress.server import create_server
 

@@ -23,6 +23,7 @@ EARLY_CAUTION = (0.6, 0.45, 0.25)  # how far towards certainty each early look m
 FOLLOWER_CAUTION = 0.8  # a sound that follows another closely is most often more of the same
 FOLLOWER_ODDS = 7.0  # the same for ready-made labels, whose scores are small
 SAME_SOUND_SECONDS = 5.0
+LONG_SOUND_SECONDS = 3.0
 LOUDER_DB = 8.0
 FAINT_OVER_GATE = 1.6  # under this, a sound is worth an alert only if it can be named
 CLIP_LEAD_SECONDS, CLIP_SECONDS, CLIP_TAIL_SECONDS = 1.0, 3.0, 0.4
@@ -217,7 +218,13 @@ class Detector:
     def _stands_out(self, sound: Sound, event: _Open) -> bool:
         if sound in event.sounds:
             return False
-        return event.sounds[-1].steady or sound.level_dbfs > event.peak_dbfs + LOUDER_DB
+        last = event.sounds[-1]
+        if last.steady:  # the same tone, starting again, is the same alarm
+            return not (last.tonal and abs(sound.band - last.band) < 2)
+        on_a_long_one = (
+            sound.start - last.start > LONG_SOUND_SECONDS * self.rate and sound.quiet_before == 0
+        )
+        return on_a_long_one or sound.level_dbfs > event.peak_dbfs + LOUDER_DB
 
     def _hold(self, label: str) -> float:
         return self._holds.get(label, HOLD_SECONDS)

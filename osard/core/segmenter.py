@@ -44,6 +44,7 @@ class Sound:
     end: int
     before: Floats  # the background that it rose from
     quiet_before: int
+    band: int  # where it first passed the gate
     peak_power: float = 0.0
     peak_over_gate: float = 0.0
     open: bool = True
@@ -181,7 +182,7 @@ class Segmenter:
         else:
             stop = start - self._lead
             before = self.history.between(stop - int(BEFORE_SECONDS * self.rate), stop)
-        sound = Sound(start, self.position, before, quiet)
+        sound = Sound(start, self.position, before, quiet, int(self._recent[index].argmax()))
         self._close_current()
         self._current = self._latest = sound
         self._scheduled.append(sound)

@@ -71,7 +71,7 @@ class Vad:
         self._chunk_peak = 0.0
         self._chunks_learnt = 0
         self._in_sound = False
-        self._unlearnt: deque[tuple[Floats, Floats]] = deque()
+        self._unlearnt: deque[tuple[Floats, Floats, Floats]] = deque()
         self.floor_db: Floats = np.full(bands, decibels(LOWEST_POWER), np.float32)
         self._swing_db: Floats = np.full(bands, 4, np.float32)
         self.configure(settings)
@@ -162,7 +162,7 @@ class Vad:
             self._swing_db = np.where(falling, np.minimum(self._swing_db, 4), self._swing_db)
         before = None
         if self._in_sound or was_in_sound:
-            before = self._absorb(mean_db, peak_db)
+            before = self._absorb(level_db.min(axis=0), mean_db, peak_db)
         else:
             self._unlearnt.clear()
             self._chunks_learnt += 1
@@ -173,17 +173,20 @@ class Vad:
         self._set_gate()
         return ChunkEnd(peak_db, before)
 
-    def _absorb(self, mean_db: Floats, peak_db: Floats) -> Floats | None:
-        self._unlearnt.append((mean_db, peak_db - mean_db))
+    def _absorb(self, low_db: Floats, mean_db: Floats, peak_db: Floats) -> Floats | None:
+        self._unlearnt.append((low_db, mean_db, peak_db - mean_db))
         if len(self._unlearnt) * self._chunk_seconds < self._settings.adapt_seconds:
             return None
         # The quietest fifth, so that talk and beeping, which pause, stay in the foreground.
-        floor_db, swing_db = np.sort(np.array(self._unlearnt), axis=0)[len(self._unlearnt) // 5]
+        low_db, floor_db, swing_db = np.sort(np.array(self._unlearnt), axis=0)[
+            len(self._unlearnt) // 5
+        ]
         self._unlearnt.popleft()
         before = self.floor_db
-        if (floor_db - before).max() < 3:
+        if not (risen := low_db > before + 1).any():
             return None
-        self.floor_db, self._swing_db = np.maximum(before, floor_db), swing_db
+        self.floor_db = np.where(risen, floor_db, before)
+        self._swing_db = np.where(risen, swing_db, self._swing_db)
         return before
 
     def _set_gate(self) -> None:

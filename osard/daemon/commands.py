@@ -83,13 +83,13 @@ class Commands:
         ]
 
     def _split(self, request: requests.AboutEvents) -> Result:
-        return {"group": self._scribe.groups.split(self._chosen(request)).id}
+        return {"group": self._scribe.groups.split(self._chosen(request))}
 
     def _dismiss(self, request: requests.AboutEvents) -> Result:
         chosen = self._chosen(request)
         for event_id in chosen:
             self._scribe.audio.erase(event_id)
-        return {"dismissed": self._scribe.groups.remove(chosen).heard}
+        return {"dismissed": self._scribe.groups.remove(chosen)}
 
     def _sounds(self, request: requests.Request) -> Result:
         own, tuning = self._runtime.setup.own, self._runtime.tuning

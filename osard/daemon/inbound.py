@@ -77,7 +77,7 @@ class Inbound:
             return
         elif own == topic:
             if payload == b"online":
-                self._publisher.offer(self._publisher.announce_again)
+                self._publisher.offer(self._publisher.announce_again, True)
         elif own == "status":
             if payload == b"offline":  # the late will of an earlier connection, or a namesake's
                 self._publisher.offer(self._publisher.publish, "status", "online", True)

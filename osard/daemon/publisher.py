@@ -122,14 +122,14 @@ class Publisher(threading.Thread):
                 if topic not in sounding:
                     self.session.publish(topic, payload, retain=True)
 
-    def announce_again(self) -> None:
-        self._announcer.forget_sent()
+    def announce_again(self, hub_returned: bool = False) -> None:
+        self._announcer.forget_sent(hub_returned)
         self.show(self._view)
         self.publish("status", "online", retain=True)
-        self.repeat_states({})
+        self.repeat_states({}, 0)
 
-    def repeat_states(self, levels: dict[str, dict[str, float]]) -> None:
-        for topic in self.outbox.sounding():
+    def repeat_states(self, levels: dict[str, dict[str, float]], older_seconds: float) -> None:
+        for topic in self.outbox.sounding(older_seconds):
             self.publish(topic, "ON")
         for source, level in levels.items():
             self.publish(f"{source}/level", json.dumps(level), qos=0)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from osard.config.schema import Config
 from osard.core.types import Alert, Clip, End
 from osard.learning.grouping import Groups
+from osard.learning.likeness import fingerprint
 from osard.names import UNKNOWN
 from osard.outputs.metrics import DELAY_BUCKETS_SECONDS
 from osard.recognisers.logmel import mel_magnitudes
@@ -62,8 +63,8 @@ class Scribe:
             uptime=began_uptime,
         )
         if alert.label == UNKNOWN and alert.look:
-            group = self.groups.add(record.alert(), alert.look, self.yamnet)
-            record.details |= {"group": group.id, "group_size": group.heard}
+            group, heard = self.groups.add(record.alert(), fingerprint(alert.look, self.yamnet))
+            record.details |= {"group": group, "group_size": heard}
         self._open[source, alert.number] = record
         self.journal.add(record)
         return record

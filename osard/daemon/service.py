@@ -154,6 +154,7 @@ class Service:
                         for name, level in levels.items()
                         if level["level_dbfs"] is not None
                     },
+                    REPEAT_SECONDS,
                 )
                 self._inbound.forget_namesake()
             if now >= prune_at or runtime.scribe.journal.added_since_pruning > 50:

@@ -19,6 +19,7 @@ EXCERPT_SECONDS = LOOK_SECONDS[-1] + 0.3
 NOISE_RMS = 0.002
 SNR_DB = (4.0, 30.0)
 CLEAN_SNR_DB = 40.0
+QUIET_ROOM_SNR_DB = (25.0, 45.0)
 SPEED_SPREAD = 0.06
 POOL_SIZE = 32
 CAMERA_HZ = 3800
@@ -142,15 +143,26 @@ class Stage:
         )
         return first_looks(self._through_camera(audio) if rng.random() < 0.15 else audio, self.rate)
 
-    def play_as_recorded(self, prepared: Prepared, rng: Random) -> Iterator[list[Look]]:
-        """The whole clip, a look's length at a time, over the faint hiss that the VAD needs."""
+    def play_as_recorded(
+        self, prepared: Prepared, rng: Random, in_a_room: bool = False
+    ) -> Iterator[list[Look]]:
+        """The whole clip, a look's length at a time, over the faint hiss that the VAD needs, or a quiet room."""
         clip, done = prepared.versions[-1], 0
         starts, _ = audible_steps(clip, self.rate, 25)
         for start in starts:
             if start >= done and (not done or starts[-1] - start > self.rate // 3):
                 done = start + int(LOOK_SECONDS[-1] * self.rate)
-                hiss = rng.standard_normal(self._lead + self._length, np.float32)
-                yield first_looks(self._mix(clip[start:], hiss, CLEAN_SNR_DB, rng), self.rate)
+                if in_a_room:
+                    noise, snr_db = (
+                        self._noises[rng.integers(POOL_SIZE)],
+                        rng.uniform(*QUIET_ROOM_SNR_DB),
+                    )
+                else:
+                    noise, snr_db = (
+                        rng.standard_normal(self._lead + self._length, np.float32),
+                        CLEAN_SNR_DB,
+                    )
+                yield first_looks(self._mix(clip[start:], noise, snr_db, rng), self.rate)
 
     def _mix(self, sound: Floats, noise: Floats, snr_db: float, rng: Random) -> Floats:
         length, sound = self._lead + self._length, sound[: self._length]

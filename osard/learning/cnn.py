@@ -91,10 +91,7 @@ class CnnLearner(FrameLearner):
     most_frames = 12_000
 
     def takes_per_clip(self, clips: int) -> int:
-        return int(np.clip(1200 // clips, 2, 16))
-
-    def strangers(self, labels: int) -> int:
-        return 150
+        return int(np.clip(1200 // clips, 2, 16 if self.recipe.augment else 3))
 
     def encode(self, looks: list[Look]) -> NDArray[Any]:
         litert.require("cnn-evm")

@@ -7,7 +7,7 @@ import numpy as np
 from osard.core.types import Arrays, Bools, Floats
 from osard.learning.frames import FrameLearner, Frames, Scorer, Settings, outranking, standardiser
 from osard.recognisers import evm, weibull
-from osard.recognisers.kernel import squared_distances, standardised
+from osard.recognisers.kernel import squared_distances
 
 COVER = 0.5
 PARTS = ("vectors", "scales", "shapes")
@@ -26,7 +26,7 @@ def set_cover(covers: Bools) -> list[int]:
 
 
 def extreme_vectors(arrays: Arrays, frames: Frames, column: int) -> tuple[Floats, Floats, Floats]:
-    rows = standardised(frames.rows, arrays)
+    rows = evm.directions(frames.rows, arrays)
     own, others = rows[frames.labels == column], rows[frames.labels != column]
     tail = min(int(arrays["tail"]), len(others))
     nearest = np.partition(squared_distances(own, others), tail - 1, axis=1)[:, :tail]
@@ -46,9 +46,10 @@ def _joined(classes: list[tuple[Floats, ...]]) -> dict[str, Floats]:
 
 class EvmLearner(FrameLearner):
     most_frames = 8000
-    # The margin is the share of the distance to other classes; the original EVM fixes it at a half.
+    # The margin is the share of the distance to other classes. At the original EVM's half, no
+    # frame of a new recording is included in anything.
     grid = tuple(
-        {"tail": tail, "margin": margin} for tail in (30, 300) for margin in (0.5, 0.7, 0.9)
+        {"tail": tail, "margin": margin} for tail in (30, 100, 300) for margin in (0.8, 0.9)
     )
 
     def scorer(self, arrays: Arrays) -> Scorer:

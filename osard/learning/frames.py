@@ -15,7 +15,7 @@ from osard.learning.learner import STRANGER, Dataset, Fitted, Learner, Take, rep
 from osard.recognisers.features import frame_features
 
 FOLDS = 3
-FEWEST_LABELS = 4  # with fewer, generated sounds stand in for the missing other classes
+FEWEST_LABELS = 4  # with fewer, training afresh is quick and calibrates better
 SEARCH_FRAMES = 1500
 SCORED_FRAMES = 40  # of each held-out take
 UNCALIBRATED_THRESHOLD = 0.3
@@ -81,13 +81,12 @@ def verdict(scores: Floats, threshold: float) -> int | None:
     return vote(scores, np.full(scores.shape[1], threshold)).winner
 
 
-def best_threshold(scored: Scored) -> tuple[float, float]:
-    """The best macro F1 over events, with unknown as a class, and the threshold that gives it."""
+def best_threshold(scored: Scored) -> float:
+    """The middle of the thresholds with the best macro F1 over events, unknown being a class."""
     truth = np.array([label for label, _ in scored])
     if STRANGER not in truth or (truth == STRANGER).all():
-        return 0.0, UNCALIBRATED_THRESHOLD
-    peaks = np.concatenate([scores.max(axis=1) for _, scores in scored])
-    candidates = np.quantile(peaks, np.linspace(0.05, 0.95, 31))
+        return UNCALIBRATED_THRESHOLD
+    candidates = np.linspace(0.05, 0.95, 31)
     merits = []
     for threshold in candidates:
         winners = (verdict(scores, threshold) for _, scores in scored)
@@ -97,12 +96,12 @@ def best_threshold(scored: Scored) -> tuple[float, float]:
             )
         )
     smooth = np.convolve(np.pad(merits, 2, "edge"), np.array([1, 2, 3, 2, 1]) / 9, "valid")
-    return float(smooth.max()), float(candidates[smooth.argmax()])
+    return float(np.median(candidates[smooth >= smooth.max() - 0.01]))
 
 
 class FrameLearner(Learner):
     rate = FRAME_RATE
-    starts_with_clean_take = True
+    strangers = 150
     most_frames = 4500
     grid: Sequence[Settings] = ({},)
 
@@ -117,10 +116,7 @@ class FrameLearner(Learner):
         return None
 
     def takes_per_clip(self, clips: int) -> int:
-        return 3 if self.recipe.augment else 2
-
-    def strangers(self, labels: int) -> int:
-        return 90 if labels < FEWEST_LABELS else 0
+        return 4 if self.recipe.augment else 2
 
     def encode(self, looks: list[Look]) -> NDArray[Any]:
         return frame_features(looks[-1], self.recipe)
@@ -152,7 +148,7 @@ class FrameLearner(Learner):
                 for fold in range(FOLDS * calibrate)
                 for take in trial(fold, True, settings, most)
             ]
-        )[1]
+        )
         tested = [
             take for fold in range(FOLDS * report) for take in trial(fold, False, settings, most)
         ]
@@ -216,7 +212,7 @@ class FrameLearner(Learner):
             for take, number in pairs
             if (number == fold or (take.label in left_out and number < 0))
             and take.recording not in seen
-            and (only is None or take.label in only)
+            and (take.label in only if only else take.label != STRANGER or not left_out)
         ]
         if not tested or (arrays := fit(training, kept)) is None:
             return []

@@ -1,115 +1,172 @@
-"""Groups unknown sounds by similarity as they arrive."""
+"""Groups unknown sounds as they arrive.
+
+Each arrival regroups the recent sounds by Ward's method, so that an early guess can be mended.
+A group keeps the id that most of its members had, and what a person has split stays split.
+"""
 
 import secrets
 import threading
-from collections import deque
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from osard.core.segmenter import LOOK_SECONDS, SCAN_STAGE
-from osard.core.types import Floats, Look
+from osard.core.types import Floats, Ints
 from osard.errors import UserError
-from osard.recognisers.embedding import LAYER_SIZE, SPECTRAL_SIZE, embed
-from osard.recognisers.yamnet import Yamnet
 
-MOST_GROUPS, MOST_MEMBERS = 100, 20
-LEAST_SIMILARITY = {"embedding": 0.62, "spectral": 0.9}
+MOST_SOUNDS, MOST_MEMBERS = 256, 24
+LEAST_LIKENESS = 0.38  # on average, between the members of two groups that merge
+MOST_SPREAD = 1.0  # that a merge may add to the sum of squares
+
+
+def ward(likeness: Floats, pins: Ints) -> Ints:
+    """Each sound's cluster. Sounds with the same pin, other than 0, stay together and apart from other pins."""
+    means, pins = likeness.copy(), pins.copy()  # mean likeness between clusters
+    sizes, clusters = np.ones(len(pins), np.float32), np.arange(len(pins))
+
+    def costs(rows: Any) -> Floats:
+        own = means.diagonal()
+        added = (own[rows, None] + own - 2 * means[rows]) / (1 / sizes[rows, None] + 1 / sizes)
+        pinned = (pins[rows, None] > 0) & (pins > 0)
+        return np.where(
+            pinned,
+            np.where(pins[rows, None] == pins, -1, np.inf),
+            np.where(means[rows] < LEAST_LIKENESS, np.inf, added),
+        )
+
+    table = costs(slice(None))
+    np.fill_diagonal(table, np.inf)
+    merged = np.zeros(len(pins), bool)
+    while table.flat[cheapest := int(table.argmin())] <= MOST_SPREAD:
+        kept, gone = divmod(cheapest, len(pins))
+        share = sizes[kept] / (sizes[kept] + sizes[gone])
+        row = share * means[kept] + (1 - share) * means[gone]
+        row[kept] = share * row[kept] + (1 - share) * row[gone]
+        means[kept] = means[:, kept] = row
+        sizes[kept] += sizes[gone]
+        pins[kept], merged[gone], clusters[clusters == gone] = (
+            max(pins[kept], pins[gone]),
+            True,
+            kept,
+        )
+        table[kept] = table[:, kept] = np.where(merged, np.inf, costs([kept])[0])
+        table[gone] = table[:, gone] = table[kept, kept] = np.inf
+    return clusters
 
 
 @dataclass(eq=False)
-class Group:
-    id: str = field(default_factory=lambda: secrets.token_hex(3))
-    heard: int = 0
-    members: deque[tuple[dict[str, Any], Floats]] = field(
-        default_factory=lambda: deque(maxlen=MOST_MEMBERS)
-    )
-    centre: Floats = field(default_factory=lambda: np.zeros(0))
-
-    def recentre(self) -> None:
-        self.centre = np.mean([vector for _, vector in self.members], axis=0, dtype=np.float32)
-
-
-def fingerprint(look: Look, yamnet: Yamnet | None) -> Floats:
-    """Of the sound's first second, with unit length."""
-    vector = embed(
-        replace(look, samples=look.samples[: round(LOOK_SECONDS[SCAN_STAGE] * look.rate)]), yamnet
-    )
-    vector = vector[SPECTRAL_SIZE : SPECTRAL_SIZE + 2 * LAYER_SIZE] if yamnet else vector
-    vector = vector - vector.mean()
-    return np.asarray(vector / (np.linalg.norm(vector) + 1e-9))
+class _Member:
+    event: dict[str, Any]
+    group: str = ""
+    heard: int = 1  # it also stands for older members that made way
+    pin: int = 0
 
 
 class Groups:
-    """A sound joins the group whose members it is most like on average, if it is like enough."""
-
     def __init__(self) -> None:
-        self._groups: list[Group] = []  # the one heard longest ago comes first
+        self._members: list[_Member] = []  # oldest first
+        self._vectors: list[Floats] = []
+        self._likeness: Floats = np.zeros((0, 0), np.float32)
         self._lock = threading.Lock()
 
-    def add(self, event: dict[str, Any], look: Look, yamnet: Yamnet | None) -> Group:
-        vector, least = (
-            fingerprint(look, yamnet),
-            LEAST_SIMILARITY["embedding" if yamnet else "spectral"],
-        )
+    def add(self, event: dict[str, Any], vector: Floats) -> tuple[str, int]:
+        """The event's group, and how often that has been heard."""
         with self._lock:
-            likeness = [
-                float(g.centre @ vector) if len(g.centre) == len(vector) else -1
-                for g in self._groups
+            row = [
+                float(other @ vector) if len(other) == len(vector) else 0 for other in self._vectors
             ]
-            group = (
-                self._groups.pop(int(np.argmax(likeness)))
-                if max(likeness, default=-1) >= least
-                else Group()
-            )
-            group.heard += 1
-            group.members.append((event, vector.astype(np.float16)))
-            group.recentre()
-            self._keep(group)
-            return group
+            self._likeness = np.pad(self._likeness, (0, 1))
+            self._likeness[-1] = self._likeness[:, -1] = [*row, 1]
+            self._members.append(newest := _Member(event))
+            self._vectors.append(vector.astype(np.float32))
+            self._regroup()
+            group = self._by_group()[newest.group]
+            heard = sum(member.heard for member in group)
+            if len(group) > MOST_MEMBERS:
+                group[1].heard, group[1].pin = (
+                    group[1].heard + group[0].heard,
+                    group[1].pin or group[0].pin,
+                )
+                self._drop([group[0]])
+            self._drop(self._members[:-MOST_SOUNDS])
+            return newest.group, heard
 
     def listing(self) -> list[dict[str, Any]]:
+        """The group heard last comes first."""
         with self._lock:
-            return [
-                {"id": g.id, "heard": g.heard, "events": [event for event, _ in g.members]}
-                for g in reversed(self._groups)
-            ]
+            groups, order = (
+                self._by_group(),
+                dict.fromkeys(member.group for member in reversed(self._members)),
+            )
+        return [
+            {
+                "id": name,
+                "heard": sum(m.heard for m in groups[name]),
+                "events": [m.event for m in groups[name]],
+            }
+            for name in order
+        ]
 
     def events_of(self, group_id: str) -> list[str]:
-        for group in self.listing():
-            if group["id"] == group_id:
-                return [event["id"] for event in group["events"]]
+        with self._lock:
+            if members := self._by_group().get(group_id):
+                return [member.event["id"] for member in members]
         raise UserError(f"there is no group {group_id!r}; `osard groups` lists them")
 
-    def remove(self, event_ids: Collection[str]) -> Group:
-        """The events are taken out of their groups, and given back as a new one."""
-        taken = Group()
+    def remove(self, event_ids: Collection[str]) -> int:
         with self._lock:
-            for group in self._groups:
-                for member in [member for member in group.members if member[0]["id"] in event_ids]:
-                    taken.members.append(member)
-                    taken.heard += 1
-                    group.heard -= 1
-                group.members = deque(
-                    (m for m in group.members if m[0]["id"] not in event_ids), MOST_MEMBERS
-                )
-                if group.members:
-                    group.recentre()
-            self._groups = [group for group in self._groups if group.members]
-        return taken
+            self._drop(
+                chosen := [member for member in self._members if member.event["id"] in event_ids]
+            )
+        return len(chosen)
 
-    def split(self, event_ids: Collection[str]) -> Group:
-        group = self.remove(event_ids)
-        if not group.members:
-            raise UserError("none of those events is in a group")
+    def split(self, event_ids: Collection[str]) -> str:
+        """Moves the events to a group of their own, and gives its id."""
         with self._lock:
-            group.recentre()
-            self._keep(group)
-        return group
+            chosen = [member for member in self._members if member.event["id"] in event_ids]
+            if not chosen:
+                raise UserError("none of those events is in a group")
+            left = [members for members in self._by_group().values() if set(members) & set(chosen)]
+            for pin, members in enumerate(
+                [*left, chosen], 1 + max(member.pin for member in self._members)
+            ):
+                for member in members:
+                    member.pin = pin
+            name = secrets.token_hex(3)
+            for member in chosen:
+                member.group = name
+            return name
 
-    def _keep(self, group: Group) -> None:
-        self._groups.append(group)
-        if len(self._groups) > MOST_GROUPS:  # of the older half, the one heard least
-            self._groups.remove(min(self._groups[: MOST_GROUPS // 2], key=lambda old: old.heard))
+    def _by_group(self) -> dict[str, list[_Member]]:
+        groups: dict[str, list[_Member]] = {}
+        for member in self._members:
+            groups.setdefault(member.group, []).append(member)
+        return groups
+
+    def _regroup(self) -> None:
+        found: dict[int, list[_Member]] = {}
+        clusters = ward(self._likeness, np.array([member.pin for member in self._members]))
+        for cluster, member in zip(clusters.tolist(), self._members, strict=True):
+            found.setdefault(cluster, []).append(member)
+        claims = Counter(
+            (cluster, member.group) for cluster, members in found.items() for member in members
+        )
+        names: dict[int, str] = {}
+        for (cluster, name), _ in claims.most_common():
+            if name and cluster not in names and name not in names.values():
+                names[cluster] = name
+        for cluster, members in found.items():
+            name = names.get(cluster) or secrets.token_hex(3)
+            for member in members:
+                member.group = name
+
+    def _drop(self, doomed: Sequence[_Member]) -> None:
+        if doomed:
+            kept = [at for at, member in enumerate(self._members) if member not in doomed]
+            self._members, self._vectors = (
+                [self._members[at] for at in kept],
+                [self._vectors[at] for at in kept],
+            )
+            self._likeness = self._likeness[np.ix_(kept, kept)]

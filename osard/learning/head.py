@@ -16,7 +16,7 @@ from osard.recognisers.embedding import LAYER_SIZE, LAYERS, SPECTRAL_SIZE, embed
 from osard.recognisers.head import backbone, widened
 from osard.recognisers.yamnet import Yamnet
 
-TAKES_IN_ALL, MOST_TAKES_PER_CLIP, STRANGERS = 750, 32, 300
+TAKES_IN_ALL, MOST_TAKES_PER_CLIP = 1100, 32
 RIDGE = 0.3
 RANDOM_UNITS = 1536
 CALIBRATION_STAGE = 2  # the longest look that every sound gets
@@ -35,6 +35,7 @@ def boundary(held_out_median: float, labels: int) -> float:
 
 class HeadLearner(Learner):
     rate = 16_000
+    strangers = 500
 
     @cached_property
     def _yamnet(self) -> Yamnet | None:
@@ -42,9 +43,6 @@ class HeadLearner(Learner):
 
     def takes_per_clip(self, clips: int) -> int:
         return int(np.clip(np.ceil(TAKES_IN_ALL / clips), 1, MOST_TAKES_PER_CLIP))
-
-    def strangers(self, labels: int) -> int:
-        return STRANGERS
 
     def encode(self, looks: list[Look]) -> NDArray[Any]:
         return np.array([embed(look, self._yamnet) for look in looks], np.float16)

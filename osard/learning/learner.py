@@ -56,7 +56,7 @@ class Fitted:
 
 class Learner(ABC):
     rate: int
-    starts_with_clean_take = False
+    strangers: int  # generated sounds, which belong to no label
 
     def __init__(
         self, recipe: Recipe, yamnet_file: Path | None, progress: Progress = no_progress
@@ -65,9 +65,6 @@ class Learner(ABC):
 
     @abstractmethod
     def takes_per_clip(self, clips: int) -> int: ...
-
-    @abstractmethod
-    def strangers(self, labels: int) -> int: ...
 
     @abstractmethod
     def encode(self, looks: list[Look]) -> NDArray[Any]: ...

@@ -18,6 +18,7 @@ from osard.learning.frames import (
     outranking,
     standardiser,
 )
+from osard.learning.learner import STRANGER
 from osard.recognisers import svm, weibull
 from osard.recognisers.kernel import rbf, standardised
 
@@ -61,7 +62,7 @@ def one_vs_all(
 
 class SvmLearner(FrameLearner):
     # Gamma is per feature, so that the grid suits any choice of features.
-    grid = tuple({"cost": cost, "gamma": gamma} for cost in (3, 150) for gamma in (0.3, 0.65, 1.3))
+    grid = tuple({"cost": cost, "gamma": gamma} for cost in (3, 150) for gamma in (1.3, 2, 2.8))
 
     def scorer(self, arrays: Arrays) -> Scorer:
         return partial(svm.knownness, arrays)
@@ -81,7 +82,9 @@ class SvmLearner(FrameLearner):
         rivals = [other for other in range(frames.classes) if other != column]
         if self.recipe.increment == "iomsvm-knn":
             rivals = _nearest_classes(arrays, frames, column)
-        added = self._machines(arrays, frames[np.isin(frames.labels, [column, *rivals])], [column])
+        added = self._machines(
+            arrays, frames[np.isin(frames.labels, [column, *rivals, STRANGER])], [column]
+        )
         grow = (0, frames.classes - len(arrays["bias"]))
         weights = np.pad(arrays["weights"], ((0, len(added["vectors"])), grow))
         weights[:, column] = np.concatenate(
@@ -128,7 +131,7 @@ class SvmLearner(FrameLearner):
 
 def _nearest_classes(arrays: Arrays, frames: Frames, column: int) -> list[int]:
     """Algorithm 6.3: the classes that hold most of the new frames' nearest neighbours."""
-    new, old = frames[frames.labels == column], frames[frames.labels != column]
+    new, old = frames[frames.labels == column], frames[~np.isin(frames.labels, [column, STRANGER])]
     search = NearestNeighbors(n_neighbors=NEIGHBOURS, metric="minkowski").fit(
         standardised(old.rows, arrays)
     )

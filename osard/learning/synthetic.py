@@ -42,9 +42,7 @@ def knock(rng: Random) -> Floats:
 def whistle(rng: Random) -> Floats:
     times = _times(rng.uniform(0.7, 0.9))
     pitch = rng.uniform(1700, 1900) * (1 + 0.5 * times) + 40 * np.sin(2 * np.pi * 7 * times)
-    return np.asarray(
-        np.sin(2 * np.pi * np.cumsum(pitch) / RATE) * np.hanning(len(times)) ** 0.15
-    )
+    return np.asarray(np.sin(2 * np.pi * np.cumsum(pitch) / RATE) * np.hanning(len(times)) ** 0.15)
 
 
 def rattle(rng: Random) -> Floats:

@@ -60,7 +60,7 @@ class Takes:
         }
         count, takes = self._learner.takes_per_clip(len(clips)), []
         for done, clip in enumerate(clips, 1):
-            played = self._cached(clip.id, count, self._player(clip))
+            played = self._cached(clip.id, count, self._player(clip, count > 1))
             if not played:
                 raise UserError(
                     f"{clip.name}: no sound stands out in it; remove it or record it again"
@@ -69,9 +69,7 @@ class Takes:
                 Take(labels.index(clip.label), recordings[clip.recording], rows) for rows in played
             ]
             self._learner.progress("listening", done, len(clips))
-        played = self._cached(
-            "strangers", self._learner.strangers(len(labels)), self._play_stranger
-        )
+        played = self._cached("strangers", self._learner.strangers, self._play_stranger)
         takes += [
             Take(STRANGER, len(recordings) + number, rows) for number, rows in enumerate(played)
         ]
@@ -90,17 +88,15 @@ class Takes:
             self.audio(clip.id, clip.name).at(rate), rate, clip.recording.startswith(HEARD_LIVE)
         )
 
-    def _player(self, clip: ClipEntry) -> Callable[[int, int], list[Look]]:
+    def _player(self, clip: ClipEntry, as_recorded_first: bool) -> Callable[[int, int], list[Look]]:
         prepared: list[Prepared] = []
 
         def play(take: int, attempt: int) -> list[Look]:
             if not prepared:
                 prepared.append(self._prepared(clip))
             rng = np.random.default_rng([int(clip.id, 16), take, attempt])
-            if not self._learner.recipe.augment or (
-                self._learner.starts_with_clean_take and take == 0
-            ):
-                stretches = list(self._stage.play_as_recorded(prepared[0], rng))
+            if not self._learner.recipe.augment or (take == 0 and as_recorded_first):
+                stretches = list(self._stage.play_as_recorded(prepared[0], rng, in_a_room=take > 0))
                 return stretches[take % len(stretches)]
             return self._stage.play(prepared[0], rng)
 

@@ -91,17 +91,19 @@ class Announcer:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._sent: dict[str, str] = {}
+        self._hub_returned = False
         try:
-            self._announced: dict[str, dict[str, str]] = json.loads(path.read_bytes())
+            self._announced: dict[str, Components] = json.loads(path.read_bytes())
         except (OSError, ValueError):
             self._announced = {}
 
-    def forget_sent(self) -> None:
+    def forget_sent(self, hub_returned: bool) -> None:
         """After a broker or Home Assistant restarts, everything goes out again."""
         self._sent.clear()
+        self._hub_returned = hub_returned
 
     def changes(self, view: View, config: MqttConfig) -> Iterator[tuple[str, str]]:
-        announced: dict[str, dict[str, str]] = {}
+        announced: dict[str, Components] = {}
         for name, source in view.sources.items() if config.discovery else ():
             device = f"osard_{identifier(view.name, name)}"
             topic = f"{config.discovery_prefix}/device/{device}/config"
@@ -117,22 +119,20 @@ class Announcer:
                 "components": components,
             }
             # Leaving a component out does not remove it: it must be sent with its platform alone.
-            # Home Assistant may be down just then, so that is repeated whenever it comes back.
-            gone = {
-                key: kind
-                for key, kind in self._announced.get(topic, {}).items()
-                if key not in components
-            }
-            gone = dict(list(gone.items())[-MOST_REMEMBERED:])
-            announced[topic] = gone | {
-                key: component["platform"] for key, component in components.items()
-            }
+            # If Home Assistant was down just then, it removes only what it has been shown again,
+            # so what is gone is remembered until its next start.
+            before = self._announced.get(topic, {}).items()
+            gone = dict(
+                [(key, old) for key, old in before if key not in components][-MOST_REMEMBERED:]
+            )
+            announced[topic] = components if self._hub_returned else gone | components
             if self._sent.get(topic) != (payload := json.dumps(message)):
-                if gone:
-                    removals = {key: {"platform": kind} for key, kind in gone.items()}
-                    yield topic, json.dumps(message | {"components": components | removals})
+                removals = {key: {"platform": old["platform"]} for key, old in gone.items()}
+                for extra in [gone, removals][not self._hub_returned :] if gone else ():
+                    yield topic, json.dumps(message | {"components": components | extra})
                 self._sent[topic] = payload
                 yield topic, payload
+        self._hub_returned = False
         for topic, payload in retained_state(view).items():
             announced[topic] = {}
             if self._sent.get(topic) != payload:

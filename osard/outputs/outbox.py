@@ -59,10 +59,14 @@ class Outbox:
             self._on_change(letter.record)
             self._send()
 
-    def sounding(self) -> list[str]:
+    def sounding(self, for_seconds: float = 0) -> list[str]:
         """The topics that are ON."""
         return [
-            topic for topic, records in self._on.items() if any(r.duration is None for r in records)
+            topic
+            for topic, records in self._on.items()
+            if any(
+                r.duration is None and time.monotonic() - r.uptime >= for_seconds for r in records
+            )
         ]
 
     def drop_stale(self) -> None:

@@ -12,6 +12,12 @@ from osard.recognisers.kernel import newest_first, squared_distances, standardis
 from osard.recognisers.recipe import Recipe
 
 
+def directions(frames: Floats, arrays: Arrays) -> Floats:
+    """Unit vectors, between which Euclidean distance ranks as the EVM's cosine distance does."""
+    rows = standardised(frames, arrays)
+    return np.asarray(rows / np.sqrt(np.einsum("fd,fd->f", rows, rows) + 1e-12)[:, None])
+
+
 def log_hazards(squares: Floats, scale: Floats, shape: Floats) -> Floats:
     """The logarithm of (d / scale) ** shape, which falls as inclusion rises. Reuses `squares`."""
     squares += 1e-12
@@ -23,7 +29,7 @@ def log_hazards(squares: Floats, scale: Floats, shape: Floats) -> Floats:
 
 def knownness(arrays: Arrays, frames: Floats) -> Floats:
     """Equation 7.3. The vectors are sorted by class, and `starts` says where each class begins."""
-    squares = squared_distances(standardised(frames, arrays), arrays["vectors"])
+    squares = squared_distances(directions(frames, arrays), arrays["vectors"])
     hazards = log_hazards(squares, arrays["scales"], arrays["shapes"])
     least = np.minimum.reduceat(hazards, arrays["starts"], axis=1).astype(np.float64)
     # Past 5 the probability is nil; a slow tail keeps the nearest class on top.

@@ -5,18 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from osard.core.framing import HOP_SECONDS
 from osard.core.types import Floats, Look
 from osard.errors import UserError, suggest
 from osard.names import SAFETY_LABEL, slug
-from osard.recognisers.logmel import denoised, levelled, magnitudes_of
+from osard.recognisers.logmel import denoised, levelled, loudness, magnitudes_of
 from osard.recognisers.yamnet import WINDOW_FRAMES, Yamnet
 
 LEVEL = 3.0
 # YAMNet scores a class by how common it was in training, so a rare one needs less.
 VERY_COMMON, COMMON, RARE = 0.5, 0.12, 0.04
 TONAL_SHARE = 0.6
-SHORTEST_ALARM_SECONDS = 0.4  # an alarm's pulse lasts half a second; an appliance's beep, less
+ALARM_PULSE_FRAMES, ALARM_DUTY = 35, 0.6
 DEFAULT_LABELS = (SAFETY_LABEL, "glass_break")
 SETTINGS_NOT_SOUNDS = ("Silence", "Inside, ", "Outside, ", "Sound effect", "Reverberation")
 
@@ -90,6 +89,14 @@ def _resolve(name: str, class_names: Sequence[str]) -> tuple[str, Group]:
     )
 
 
+def _is_sustained(magnitudes: Floats) -> bool:
+    """An alarm's pulse lasts half a second, or its pulses fill the time; an appliance's beeps do not."""
+    levels = loudness(magnitudes)
+    quiet = np.flatnonzero(np.r_[True, levels < levels.max() / 5, True])
+    filled = len(levels) == WINDOW_FRAMES and len(quiet) < (1 - ALARM_DUTY) * len(levels)
+    return filled or bool(np.diff(quiet).max() > ALARM_PULSE_FRAMES)
+
+
 class ReadyMade:
     def __init__(self, yamnet: Yamnet, names: Sequence[str]) -> None:
         groups = dict(_resolve(name, yamnet.class_names) for name in names)
@@ -119,7 +126,7 @@ class ReadyMade:
         scores = np.max(
             [self.yamnet.class_scores(summary, self._classes) for summary in summaries], axis=0
         )
-        too_short = look.frames * HOP_SECONDS < SHORTEST_ALARM_SECONDS
+        too_short = look.stage is not None and not _is_sustained(cleaned)
         return np.where(self._is_alarm & too_short, 0, np.maximum.reduceat(scores, self._starts))
 
     def describe(self, look: Look) -> str:

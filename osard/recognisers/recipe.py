@@ -46,7 +46,11 @@ class Recipe:
     hop_samples: int = 512
     distance: str = "hybrid"
     increment: str = "iomsvm"
-    augment: bool = True
+    augment: bool | None = None  # by default only the two methods that are not the papers'
+
+    def __post_init__(self) -> None:
+        if self.augment is None:
+            object.__setattr__(self, "augment", self.method in ("embedding", "spectral"))
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Self:

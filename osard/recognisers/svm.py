@@ -35,12 +35,14 @@ def peak_side_ratio(probabilities: Floats) -> Floats:
 
 
 def psr_knownness(probabilities: Floats) -> Floats:
-    """The ratio's whole range turned into 1 to 0 for the best label; the others keep proportion."""
+    """How far the ratio lies under a stranger's, for the best label; the others keep proportion."""
     classes = min(probabilities.shape[1], PSR_CLASSES)
     if classes < 3:
         return probabilities
-    widest = np.sqrt(2 * (classes - 1))
-    best = np.clip((widest - peak_side_ratio(probabilities)) / (widest - 1), 1e-6, 1)
+    # The ratio of a row with no peak and one side above the rest. Measuring from it puts models
+    # with different numbers of classes on one scale, which calibration by leaving some out needs.
+    stranger = (classes - 1) / np.sqrt(classes - 2)
+    best = np.clip(stranger - peak_side_ratio(probabilities), 1e-6, 1)
     return np.asarray(probabilities * (best / (probabilities.max(axis=1) + 1e-30))[:, None])
 
 

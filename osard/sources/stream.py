@@ -109,6 +109,8 @@ def _explain(av: Any, error: Any) -> str:
         return "refused the user name or password"
     if isinstance(error, av.HTTPNotFoundError | av.HTTPBadRequestError):
         return "has no stream at that path; check the URL"
+    if isinstance(error, av.HTTPServerError):  # what FFmpeg says when there is no track to ask for
+        return "has no audio in this stream, or cannot serve it; turn audio on in the camera's settings"
     if isinstance(error, av.ExitError | TimeoutError):
         return f"sent nothing for {TIMEOUT_SECONDS:.0f} s"
     if error.errno in (errno.ECONNREFUSED, errno.EHOSTUNREACH, errno.ENETUNREACH, errno.EIO):

@@ -4,7 +4,7 @@ const ORIGINS = { live: "changed live", file: "from the file", trained: "from tr
 let recentEvents = [];
 
 function wouldChange(label, threshold) {
-  const lost = recentEvents.filter((event) => event.event_type === label && event.confidence < threshold);
+  const lost = recentEvents.filter((event) => event.event_type === label && event.confidence - 0.0005 < threshold);
   const gained = recentEvents.filter((event) => event.nearest === label && event.scores[label] >= threshold);
   const times = (events) => events.slice(0, 5).map((event) => clock(event.time)).join(", ") + (events.length > 5 ? ", …" : "");
   return present([

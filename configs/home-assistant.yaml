@@ -1,0 +1,13 @@
+# One microphone. Home Assistant finds it by itself, and may change thresholds and switches.
+name: home
+sources:
+  hall:
+    device: USB PnP
+listen: [smoke_alarm, glass_break, baby_cry, dog_bark]
+labels:
+  dog_bark: {hold_seconds: 10}    # barks within 10 s of each other are one alert
+mqtt:
+  host: homeassistant.example
+  username: osard
+  password_file: mqtt.password    # relative paths start at this file
+  commands: true                  # whoever can publish on the broker can then teach and tune

@@ -1,0 +1,126 @@
+import json
+import os
+import subprocess
+
+import pytest
+
+from rig.process import Program, until
+from support import ROOT, laid, noise, tone, write_clips
+
+EVENT, KNOCK, UNKNOWN = (
+    "event.box_hall_sound",
+    "binary_sensor.box_hall_knock",
+    "binary_sensor.box_hall_unknown",
+)
+THRESHOLD = "number.box_hall_knock_threshold"
+
+
+class HomeAssistant(Program):
+    def start(self, broker):
+        inputs = {"source": EVENT, "sounds": ["knock", "unknown", "rattle"]}
+        blueprint = ROOT / "configs/integrations/home-assistant-blueprint.yaml"
+        self._earlier = len(self.lines()) if self.process else 0
+        command = [
+            os.environ["HOME_ASSISTANT_PYTHON"],
+            "-P",
+            ROOT / "tools/rig/home_assistant.py",
+            broker.port,
+            self.folder,
+            blueprint,
+            json.dumps(inputs),
+        ]
+        self.spawn(command, stdin=subprocess.PIPE)
+
+        def has_started():
+            assert self.process.poll() is None, self.log
+            return {"started": True} in self.lines()[self._earlier :]
+
+        until(has_started, 120)
+
+    def stop(self):
+        self.process.communicate(timeout=60)
+
+    def lines(self):
+        return [json.loads(line) for line in self.out.split("\n")[:-1]]
+
+    def states(self):
+        latest = {
+            line["entity"]: line["state"]
+            for line in self.lines()[self._earlier :]
+            if "entity" in line
+        }
+        return {
+            entity: state
+            for entity, state in latest.items()
+            if state is not None and "box_hall" in entity
+        }
+
+    def wait(self, entity, state):
+        until(lambda: self.states().get(entity) == state, 60)
+
+    def heard(self, count):
+        """What the blueprint's automation has run for."""
+        until(lambda: sum("heard" in line for line in self.lines()) >= count)
+        return [line["heard"] for line in self.lines() if "heard" in line]
+
+    def call(self, domain, service, **data):
+        self.process.stdin.write(json.dumps([domain, service, data]).encode() + b"\n")
+        self.process.stdin.flush()
+
+
+@pytest.mark.skipif(
+    "HOME_ASSISTANT_PYTHON" not in os.environ,
+    reason="needs Home Assistant's Python in HOME_ASSISTANT_PYTHON",
+)
+def test_life_with_home_assistant(rig, osard, model, tmp_path):
+    broker = rig.broker().start()
+    daemon = rig.daemon(model=model, mqtt=broker.config | {"commands": True}).start()
+    hub = rig.keep(HomeAssistant(tmp_path / "hub"))
+    hub.start(broker)
+    hub.wait(KNOCK, "off")
+    hub.wait("binary_sensor.box_hall_problem", "off")
+    hub.wait("switch.box_hall_listening", "on")
+    until(lambda: hub.states().get("sensor.box_hall_noise_floor", "").startswith("-"))
+    assert len(hub.states()) == 5 + 4 + 4 + 3
+
+    daemon.hall.play("knock", "rattle")
+    assert hub.heard(2) == ["knock", "unknown"]
+    assert {"on", "off"} <= {line["state"] for line in hub.lines() if line.get("entity") == KNOCK}
+    hub.call("number", "set_value", entity_id=THRESHOLD, value=1)
+    hub.wait(THRESHOLD, "1")
+    daemon.hall.play("knock")
+    assert hub.heard(3)[-1] == "unknown"
+    hub.call("switch", "turn_off", entity_id="switch.box_hall_whistle_alerts")
+    hub.wait("switch.box_hall_whistle_alerts", "off")
+
+    daemon.cli("teach", "rattle", write_clips(tmp_path / "clips", "rattle"))
+    daemon.hall.play("whistle", "rattle")
+    assert hub.heard(4)[-1] == "rattle"
+    assert daemon.events(5)[-2]["delivery"] == "withheld"
+    hub.wait("binary_sensor.box_hall_rattle", "off")
+    daemon.ask("forget", label="rattle")
+    hub.wait("binary_sensor.box_hall_rattle", None)
+    daemon.terminate()
+    osard("forget", "doorbell", "--model", model)
+    daemon.start()
+    hub.wait("binary_sensor.box_hall_doorbell", None)
+
+    room, daemon.hall.room = daemon.hall.room, tone(1)
+    daemon.hall.send(laid(noise(5), (2, tone(3))))
+    hub.wait(UNKNOWN, "on")
+    broker.kill()
+    hub.wait(UNKNOWN, "unavailable")
+    daemon.hall.room = room
+    daemon.events(6)
+    broker.start()
+    hub.wait(UNKNOWN, "off")
+
+    hub.stop()
+    daemon.ask("forget", label="whistle")
+    hub.start(broker)
+    hub.wait(UNKNOWN, "off")
+    hub.wait(THRESHOLD, "1")
+    until(lambda: hub.states().get("binary_sensor.box_hall_whistle") is None)
+    daemon.hall.play("rattle")
+    assert hub.heard(6) == ["knock", "unknown", "unknown", "rattle", "unknown", "unknown"]
+    assert "Invalid" not in hub.log

@@ -1,0 +1,99 @@
+"""What every method must do."""
+
+import numpy as np
+import pytest
+import soxr
+
+from osard.core.detector import Hearing
+from osard.learning import synthetic
+from osard.learning.examples import Example
+from osard.learning.loading import load_model
+from osard.learning.teaching import Teacher
+from osard.recognisers.model import side_by_side, trial_look
+from osard.recognisers.recipe import FEATURES, METHODS, Recipe
+from osard.storage.clips import Audio
+from osard.storage.models import ModelStore
+from support import RATE, TAUGHT, examples, labels_in, laid, noise, scene, shared, tone
+
+
+def trained(folder, clips, recipe):
+    yamnet = shared("models/yamnet.tflite") if recipe.method == "embedding" else None
+    teacher = Teacher(folder, yamnet)
+    teacher.train(clips, recipe)
+    return teacher, lambda: load_model(ModelStore(folder), yamnet).model
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_one_class_then_another_taught_later(method, tmp_path):
+    teacher, current = trained(tmp_path, examples("doorbell", count=5), Recipe(method))
+    played = scene("doorbell", "rattle", "knock", spacing_seconds=4)
+    assert labels_in(played, Hearing(current())) == ["doorbell", "unknown", "unknown"]
+    teacher.teach("knock", examples("knock", count=5))
+    model = current()
+    for rate in (RATE, 48_000):
+        assert labels_in(soxr.resample(played, RATE, rate), Hearing(model), rate) == [
+            "doorbell",
+            "unknown",
+            "knock",
+        ]
+    for stage in range(4):
+        scores = model.score(look := trial_look(stage))
+        assert scores.shape == (look.frames, 2)
+        assert ((scores >= 0) & (scores <= 1)).all()
+    assert "doorbell" not in labels_in(played, Hearing(model, thresholds={"doorbell": 1.0}))
+
+
+def chord(number, rng):
+    pitches = np.random.default_rng(number).uniform(300, 6000, 3) * rng.uniform(0.998, 1.002)
+    return (
+        sum(tone(0.4, pitch, 0.1) for pitch in pitches)
+        * np.hanning(int(0.4 * RATE)).astype("f4") ** 0.2
+    )
+
+
+@pytest.mark.parametrize("method", ["psr-svm", "evm", "spectral"])
+def test_fifty_classes(method, tmp_path):
+    rng = np.random.default_rng(0)
+    clips = [
+        Example(f"chord{k}", "", "", Audio(chord(k, rng), RATE).to_flac())
+        for k in range(50)
+        for _ in range(3)
+    ]
+    _, current = trained(tmp_path, clips, Recipe(method, augment=False))
+    sounds = [*(chord(k, rng) for k in range(50)), synthetic.sound("rattle", rng)]
+    labels = labels_in(
+        laid(noise(160, 0.001), *((2 + 3 * k, sound) for k, sound in enumerate(sounds))),
+        Hearing(current()),
+    )
+    assert sum(label == f"chord{k}" for k, label in enumerate(labels)) >= 40
+    assert labels[-1] == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("method", "increment"), [("psr-svm", "iomsvm"), ("svm-evm", "iomsvm-knn"), ("evm", "iomsvm")]
+)
+def test_a_class_is_added_without_retraining_the_others(method, increment, tmp_path):
+    recipe = Recipe(method, FEATURES, "hann", 1536, increment=increment)
+    teacher, current = trained(tmp_path, examples(*TAUGHT, "rattle"), recipe)
+    store, rng = ModelStore(tmp_path), np.random.default_rng(0)
+    before = store.arrays(store.current())
+    teacher.teach(
+        "chord", [Example("chord", "", "", Audio(chord(1, rng), RATE).to_flac()) for _ in range(4)]
+    )
+    after = store.arrays(store.current())
+    assert store.current().recipe == recipe
+    assert len(after["vectors"]) > len(before["vectors"])
+    np.testing.assert_array_equal(after["vectors"][: len(before["vectors"])], before["vectors"])
+    played = laid(scene("doorbell", "knock", lead_seconds=6, spacing_seconds=4), (2, chord(1, rng)))
+    assert labels_in(played, Hearing(current())) == ["chord", "doorbell", "knock"]
+
+
+def test_two_models_side_by_side_hear_the_sounds_of_both(recogniser, tmp_path):
+    _, current = trained(tmp_path, examples("rattle", "knock", seed=3), Recipe("evm"))
+    both = side_by_side(recogniser, current())
+    assert both.labels == ("rattle", "knock", "doorbell", "whistle")
+    assert labels_in(scene("rattle", "doorbell", "knock", spacing_seconds=4), Hearing(both)) == [
+        "rattle",
+        "doorbell",
+        "knock",
+    ]
