@@ -19,7 +19,7 @@ from osard.core.vad import VadSettings
 from osard.names import IGNORED, SAFETY_LABEL, UNKNOWN
 
 HOLD_SECONDS = 1.5
-EARLY_CAUTION = (0.6, 0.45, 0.25)  # how far towards certainty each early look must be
+EARLY_CAUTION = (0.68, 0.52, 0.3)  # how far towards certainty each early look must be
 FOLLOWER_CAUTION = 0.8  # a sound that follows another closely is most often more of the same
 FOLLOWER_ODDS = 7.0  # the same for ready-made labels, whose scores are small
 SAME_SOUND_SECONDS = 5.0
@@ -170,7 +170,9 @@ class Detector:
             )
             return
         needed = stricter(threshold, FOLLOWER_CAUTION * self._interrupts(sound, label))
-        if result.confidence < needed:
+        if sound.is_faint:
+            case.reason = f"too faint for these surroundings to be trusted as {label}"
+        elif result.confidence < needed:
             case.reason = (
                 f"{label} scored {result.confidence:.2f}; so soon after another sound it "
                 f"needs {needed:.2f}"
@@ -197,7 +199,7 @@ class Detector:
                 continue
             if self._interrupts(sound, label):
                 lead /= min(FOLLOWER_ODDS, 0.5 + 0.5 / max(self._tag_thresholds[column], 1e-6))
-            if lead >= best and not case.taught:
+            if lead >= best and not case.taught and not sound.is_faint:
                 best, case.held_tag = lead, (label, score)
 
     def _near(self, sound: Sound, label: str | None = None) -> list[_Open]:

@@ -2,7 +2,8 @@
 
 Invariants:
 - A sound begins where the VAD's gate is passed after a pause, or where a band jumps far above
-  what the sound before it reached. One sound is current at a time.
+  what the sound before it reached. One sound is current at a time; a long one that lies under
+  it goes on, and is current again once the level is back at its own.
 - Each sound is looked at on a fixed schedule from its own start, so the looks of two sounds may
   overlap. A long sound is then looked at twice a second.
 - Nothing here depends on a verdict, or on how the audio is split into blocks.
@@ -45,6 +46,7 @@ class Sound:
     before: Floats  # the background that it rose from
     quiet_before: int
     band: int  # where it first passed the gate
+    stirring: float  # see Vad.stirring
     peak_power: float = 0.0
     peak_over_gate: float = 0.0
     open: bool = True
@@ -53,6 +55,10 @@ class Sound:
     tonal: bool = False
     stage: int = 0
     shared: dict[Any, Any] = field(default_factory=dict)
+
+    @property
+    def is_faint(self) -> bool:
+        return self.peak_over_gate < self.stirring
 
     @property
     def level_dbfs(self) -> float:
@@ -81,6 +87,9 @@ class Segmenter:
         self._recent: Floats = np.zeros((0, len(self.vad.floor_db)), np.float32)
         self._quiet_run: deque[Frames] = deque(maxlen=BACKTRACK_FRAMES)
         self._current: Sound | None = None
+        self._under: tuple[Sound, Floats] | None = (
+            None  # with the most that each band reaches in it
+        )
         self._scheduled: list[Sound] = []
         self._steady: list[tuple[Sound, int, float]] = []  # with its band and least level
         self._last_look = 0
@@ -97,7 +106,8 @@ class Segmenter:
             yield Due(sound, sound.stage, final=True)
         for sound in [*self._scheduled, *(entry[0] for entry in self._steady)]:
             sound.open = False
-        self._close_current()
+        while self._current:
+            self._close_current()
         self._scheduled, self._steady = [], []
 
     def skip(self, lost_samples: int) -> None:
@@ -148,7 +158,11 @@ class Segmenter:
             self._active.append(over_gate > RELEASE)
             if over_gate > 1 and (begun := self._begin(index)):
                 yield begun
-            if over_gate > RELEASE and self._current:
+            active = over_gate > RELEASE
+            if self._under and active:
+                self._under[0].end = self.position
+                active = bool((self._recent[index] > self._under[1]).any())
+            if active and self._current:
                 self._current.end = self.position
                 self._current.peak_power = max(self._current.peak_power, power)
                 self._current.peak_over_gate = max(self._current.peak_over_gate, over_gate)
@@ -171,33 +185,48 @@ class Segmenter:
     def _begin(self, index: int) -> Sound | None:
         if self._current is None:
             run = sum(takewhile(bool, islice(reversed(self._active), BACKTRACK_FRAMES)))
-        elif self._jumps(index, self._current):
-            run = 3
-        else:
+        elif (reached := self._jumped_from(index, self._current)) is None:
             return None
+        else:
+            run = 3
         start, latest = self.position - run * self._hop, self._latest
-        quiet = max(start - (latest.end if latest and not latest.steady else 0), 0)
+        quiet = (
+            0
+            if self._current
+            else max(start - (latest.end if latest and not latest.steady else 0), 0)
+        )
         if latest and not self._current and quiet < OVER_FRAMES * self._hop:
             before = latest.before  # what lies just before it is the tail of its last burst
         else:
             stop = start - self._lead
             before = self.history.between(stop - int(BEFORE_SECONDS * self.rate), stop)
-        sound = Sound(start, self.position, before, quiet, int(self._recent[index].argmax()))
-        self._close_current()
+        sound = Sound(
+            start,
+            self.position,
+            before,
+            quiet,
+            int(self._recent[index].argmax()),
+            self.vad.stirring,
+        )
+        if current := self._current:
+            if not self._under and start - current.start > JUMP_MEMORY_FRAMES * self._hop:
+                self._under = current, 2 * reached
+            else:
+                current.open = False
         self._current = self._latest = sound
         self._scheduled.append(sound)
         return sound
 
-    def _jumps(self, index: int, current: Sound) -> bool:
+    def _jumped_from(self, index: int, current: Sound) -> Floats | None:
+        """What each band had reached lately, if one has now jumped far above that."""
         age = (self.position - current.start) // self._hop
         if age < PAUSE_FRAMES or age % 3:  # a frame spans four hops, so no click is passed over
-            return False
+            return None
         before = self._recent[
             max(index - min(age, JUMP_MEMORY_FRAMES), 0) : index - JUMP_RISE_FRAMES
         ]
-        return bool(
-            (self._recent[index] > np.maximum(before.max(axis=0), 1) * 10 ** (JUMP_DB / 10)).any()
-        )
+        reached: Floats = np.maximum(before.max(axis=0), 1)
+        return reached if (self._recent[index] > reached * 10 ** (JUMP_DB / 10)).any() else None
 
     def _take_due(self) -> Iterator[Due]:
         for sound in self._scheduled[:]:
@@ -221,7 +250,7 @@ class Segmenter:
     def _close_current(self) -> None:
         if self._current:
             self._current.open = False
-        self._current = None
+        self._current, self._under = self._under[0] if self._under else None, None
 
     def _follow_steady(self, chunk: ChunkEnd) -> None:
         """A sound that the floor has absorbed lasts while its strongest band stays up."""
@@ -232,10 +261,11 @@ class Segmenter:
         self._steady = [entry for entry in self._steady if entry[0].open]
         if chunk.floor_before_db is None or self._current is None:
             return
-        sound, before_db, now_db = self._current, chunk.floor_before_db, self.vad.floor_db
+        sound = self._under[0] if self._under else self._current
+        before_db, now_db = chunk.floor_before_db, self.vad.floor_db
         added = 10 ** (now_db / 10) - 10 ** (before_db / 10)
         band = int((now_db - before_db).argmax())
         sound.steady = True
         sound.tonal = band > 1 and bool(np.sort(added[2:])[-2:].sum() > 0.9 * added.sum())
         self._steady.append((sound, band, float(before_db[band] + now_db[band]) / 2 + 3))
-        self._current = None
+        self._current, self._under = self._current if self._under else None, None

@@ -25,6 +25,7 @@ FALLING_MEMORY = 0.6
 RELEASE_DB = 4.5  # a sound goes on while it stays within this of the gate
 RUMBLE_FACTOR = 6.0  # draughts, traffic and thunder all swell in the lowest band
 MASKING = 0.01  # a band this far under the whole background counts for little
+STIRRING_CHUNKS, TAIL_CHUNKS, LOUD_OVER_GATE = 60, 3, 8.0
 LOWEST_POWER = 1e-10
 SILENT_POWER = 1e-13
 
@@ -71,12 +72,17 @@ class Vad:
         self._chunk_peak = 0.0
         self._chunks_learnt = 0
         self._in_sound = False
+        self._stirrings: deque[float] = deque(maxlen=STIRRING_CHUNKS)
+        self._since_loud = TAIL_CHUNKS
         self._unlearnt: deque[tuple[Floats, Floats, Floats]] = deque()
         self.floor_db: Floats = np.full(bands, decibels(LOWEST_POWER), np.float32)
         self._swing_db: Floats = np.full(bands, 4, np.float32)
-        self.configure(settings)
+        self._settings = settings
+        self._set_gate()
 
     def configure(self, settings: VadSettings) -> None:
+        if settings != self._settings:
+            self._stirrings.clear()  # they are measured against the gate
         self._settings = settings
         self._set_gate()
 
@@ -89,6 +95,15 @@ class Vad:
         """The level at which a sound with the background's spectrum would pass the gate."""
         nearest = float((10 ** (self.floor_db / 10) * self._per_gate).max())
         return self.floor_dbfs - decibels(nearest)
+
+    @property
+    def stirring(self) -> float:
+        """How far over the gate a sound must get to be more than the place's own creaks and gusts."""
+        if len(self._stirrings) < 3:
+            return 0.0
+        return sorted(self._stirrings)[len(self._stirrings) // 2] * 10 ** (
+            (self._settings.margin_db - 1.5) / 10
+        )
 
     def feed(self, block: Floats) -> Iterator[Frames | ChunkEnd]:
         power = self._band_power(block)
@@ -149,6 +164,9 @@ class Vad:
     def _learn(self) -> ChunkEnd:
         level_db = 10 * np.log10(self._chunk + LOWEST_POWER)
         mean_db, peak_db = level_db.sum(axis=0) / CHUNK_FRAMES, level_db.max(axis=0)
+        self._since_loud = 0 if self._chunk_peak > LOUD_OVER_GATE else self._since_loud + 1
+        if self._since_loud > TAIL_CHUNKS:
+            self._stirrings.append(self._chunk_peak)
         was_in_sound = self._in_sound
         self._in_sound = self._chunk_peak > (10 ** (-RELEASE_DB / 10) if was_in_sound else 1)
         if self._chunk[:, 0].min() < SILENT_POWER:

@@ -56,12 +56,13 @@ def compose(
     rooms: Sequence[Audio],
     rng: Random,
     gap_seconds: tuple[float, float] = GAP_SECONDS,
+    room_share: float = 0.5,
 ) -> Scene:
-    """One clip after another. Where there are rooms, half of the clips sound in one."""
+    """One clip after another. Where there are rooms, that share of the clips sounds in one."""
     placed, position = [], LEAD_IN_SECONDS * RATE
     for label, audio in clips:
         sound = audio.at(RATE)
-        if rooms and rng.random() < 0.5:
+        if rooms and rng.random() < room_share:
             response = rooms[int(rng.integers(len(rooms)))].at(RATE)
             response = response[max(int(np.abs(response).argmax()) - 30, 0) :][:RATE]
             size = fft.next_fast_len(len(sound) + RATE, real=True)

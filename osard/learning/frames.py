@@ -116,13 +116,15 @@ class FrameLearner(Learner):
         return None
 
     def takes_per_clip(self, clips: int) -> int:
-        return 4 if self.recipe.augment else 2
+        return int(np.clip(300 // clips, 4 if self.recipe.augment else 2, 8))
 
     def encode(self, looks: list[Look]) -> NDArray[Any]:
         return frame_features(looks[-1], self.recipe)
 
     def fit(self, data: Dataset, *, report: bool = True, calibrate: bool = True) -> Fitted:
         columns = range(len(data.labels))
+        few = calibrate and len(columns) <= FEWEST_LABELS + 1
+        report = report or few
         steps = iter(range(1, 100))
         total = len(self.grid) * (len(self.grid) > 1) + FOLDS * (report + calibrate) + 1
 
@@ -142,16 +144,17 @@ class FrameLearner(Learner):
                 self.grid, key=lambda tried: _frame_merit(trial(0, calibrate, tried, SEARCH_FRAMES))
             )
         most = self.most_frames * (FOLDS - 1) // FOLDS
-        threshold = best_threshold(
-            [
-                take
-                for fold in range(FOLDS * calibrate)
-                for take in trial(fold, True, settings, most)
-            ]
-        )
+        strange = [
+            take for fold in range(FOLDS * calibrate) for take in trial(fold, True, settings, most)
+        ]
         tested = [
             take for fold in range(FOLDS * report) for take in trial(fold, False, settings, most)
         ]
+        if few:  # a model that has lost some of so few labels scores the rest on another scale
+            strange = [take for take in strange if take[0] == STRANGER] + [
+                take for take in tested if take[0] != STRANGER
+            ]
+        threshold = best_threshold(strange)
         arrays = self.fit_frames(sample(data.takes, columns, self.most_frames), settings)
         self.progress("fitting", total, total)
         verdicts = [

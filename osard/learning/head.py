@@ -30,7 +30,7 @@ THRESHOLD = 0.5
 
 def boundary(held_out_median: float, labels: int) -> float:
     """The closeness at which inclusion is one half. With few labels, more strangers come close."""
-    return 0.55 * max(held_out_median, 0.2) + 0.115 + 0.11 / labels
+    return 0.55 * max(held_out_median, 0.2) + 0.14 + 0.09 / labels
 
 
 class HeadLearner(Learner):

@@ -47,17 +47,12 @@ def run_here(folder: Path, job: dict[str, Any], progress: Any = None) -> dict[st
 
 def run_in_child(folder: Path, job: dict[str, Any]) -> dict[str, Any]:
     """The daemon stays small, and neither the training's memory nor its faults can reach it."""
-    environment = {
-        key: value
-        for key, value in os.environ.items()
-        if key not in ("OPENBLAS_NUM_THREADS", "NOTIFY_SOCKET")
-    }
+
     command = [sys.executable, "-P", "-m", __name__, str(folder)]
     child = subprocess.run(
         command,
         input=json.dumps(job).encode(),
         stdout=subprocess.PIPE,
-        env=environment,
         check=False,
     )
     if child.returncode:
@@ -76,7 +71,7 @@ def clip_to_send(flac: bytes, name: str, recording: str = "") -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    os.nice(10)
+    os.nice(3)
     try:
         print(json.dumps(run_here(Path(sys.argv[1]), json.load(sys.stdin))))
     except UserError as error:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from osard import __version__
 from osard.core.types import Look
@@ -53,6 +54,11 @@ class Takes:
             ) from None
 
     def dataset(self, clips: Sequence[ClipEntry]) -> Dataset:
+        # On a busy machine, BLAS threads that wait for each other make small products crawl.
+        with threadpool_limits(1):
+            return self._dataset(clips)
+
+    def _dataset(self, clips: Sequence[ClipEntry]) -> Dataset:
         labels = tuple(dict.fromkeys(clip.label for clip in clips))
         recordings = {
             name: number

@@ -68,7 +68,8 @@ def deltas(cepstra: Floats) -> Floats:
 class Spectra:
     """The frames of 44.1 kHz audio. Each feature is (frames, width), computed when first asked."""
 
-    def __init__(self, samples: Floats, window: str, hop: int) -> None:
+    def __init__(self, samples: Floats, window: str, hop: int, mask_tones: bool = False) -> None:
+        self._mask_tones = mask_tones
         self._frames = frames_of(samples, FRAME_SAMPLES, hop)
         emphasised = samples.copy()
         emphasised[1:] -= PRE_EMPHASIS * samples[:-1]
@@ -80,13 +81,19 @@ class Spectra:
     def _power(self) -> Floats:
         return np.asarray(self._magnitude**2 / FRAME_SAMPLES)
 
+    def _cepstra(self, filters: Floats, count: int) -> Floats:
+        energies = self._power @ filters
+        if self._mask_tones:  # else a pure tone's cepstra would mostly describe its room's hiss
+            energies += self.sparsity**3 * energies.max(axis=1, keepdims=True)
+        return np.asarray(np.log(energies + TINY) @ _cosines(count))
+
     @cached_property
     def mfcc(self) -> Floats:
-        return np.log(self._power @ _mel_filters() + TINY) @ _cosines(MFCCS)
+        return self._cepstra(_mel_filters(), MFCCS)
 
     @cached_property
     def gtcc(self) -> Floats:
-        return np.log(self._power @ _gammatone_filters() + TINY) @ _cosines(GTCCS)
+        return self._cepstra(_gammatone_filters(), GTCCS)
 
     @property
     def mfcc_delta(self) -> Floats:
@@ -137,7 +144,7 @@ def normalised(look: Look) -> Floats:
 
 def frame_features(look: Look, recipe: Recipe) -> Floats:
     """(active frames, features)."""
-    spectra = Spectra(normalised(look), recipe.window, recipe.hop_samples)
+    spectra = Spectra(normalised(look), recipe.window, recipe.hop_samples, mask_tones=True)
     parts = [getattr(spectra, name.replace("-", "_")) for name in recipe.features]
     features = np.concatenate(parts, axis=1, dtype=np.float32)
     first_end = FRAME_SAMPLES / FRAME_RATE - LEAD_SECONDS

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from osard.core.detector import Hearing
 from osard.core.vad import Vad, VadSettings
 from osard.learning import synthetic
-from support import RATE, heard, labels_in, laid, noise, scene, tone
+from support import RATE, heard, laid, noise, scene, tone
 
 KNOCK = synthetic.sound("knock", np.random.default_rng(0))
 
@@ -64,7 +64,11 @@ def test_a_ten_minute_alarm_is_one_event(beeping):
 
 def test_a_long_sound_does_not_hide_a_second_one(recogniser):
     samples = laid(noise(40), (2, tone(35, amplitude=0.02)), (6, KNOCK), (25, KNOCK))
-    assert labels_in(samples, Hearing(recogniser)) == ["unknown", "knock", "knock"]
+    events = [
+        (label, round(start), round(end - start))
+        for label, start, end in heard(samples, Hearing(recogniser))
+    ]
+    assert events == [("unknown", 2, 35), ("knock", 6, 0), ("knock", 25, 0)]
 
 
 def test_the_gate_rises_with_the_backgrounds_variation():

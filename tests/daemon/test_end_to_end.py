@@ -52,7 +52,9 @@ def test_held_out_office_clips_from_a_microphone_to_a_subscriber(rig, osard, tmp
     ).start()
     until(lambda: subscriber.latest("osard/box/hall/status") == "online")
     microphone.play(tmp_path / "scene.wav").wait()
-    assert subscriber.labels(len(played)) == [*taught, "unknown", "unknown"]
+    labels = subscriber.labels(len(played))
+    assert labels[: len(taught)] == taught
+    assert set(labels[len(taught) :]) == {"unknown"}
 
 
 def write_quiet(folder):

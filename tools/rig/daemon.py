@@ -1,6 +1,7 @@
 import json
 import os
 import queue
+import select
 import subprocess
 import sys
 import threading
@@ -121,9 +122,9 @@ class Pipe(threading.Thread):
             )
             while content and not self._closing.is_set():
                 try:
-                    content = content[os.write(self._descriptor, content[:4096]) :]
+                    content = content[os.write(self._descriptor, content) :]
                 except BlockingIOError:
-                    self._closing.wait(0.002)
+                    select.select([], [self._descriptor], [], 0.05)
         os.close(self._descriptor)
 
     def close(self):

@@ -1,0 +1,352 @@
+"""The figures in docs/accuracy.md that `osard evaluate` does not give.
+
+DATA holds office/ and home/ (a folder of clips for each class), and alarms/, backgrounds/, busy/
+and rooms/. docs/accuracy.md says where those come from.
+"""
+
+import argparse
+import tempfile
+from collections import Counter
+from functools import cache
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from osard.config.places import yamnet_file
+from osard.core.detector import Detector, Hearing
+from osard.core.types import Alert
+from osard.evaluation.scenes import RATE, Score, Span, Surroundings, alerts_in, compose, looped
+from osard.evaluation.splits import shuffled, splits_of
+from osard.learning.examples import Collection, audio_files
+from osard.learning.grouping import Groups
+from osard.learning.learner import learner_for
+from osard.learning.likeness import fingerprint
+from osard.learning.takes import Takes
+from osard.learning.teaching import keep_examples
+from osard.recognisers.logmel import mel_magnitudes
+from osard.recognisers.ready_made import GROUPS, ReadyMade
+from osard.recognisers.recipe import Recipe
+from osard.recognisers.yamnet import need_yamnet
+from osard.sources.decoding import read_clip
+from osard.storage.models import ModelStore
+
+CORPORA = ("office", "home")
+READY_MADE = {
+    name: name for name in ("dog_bark", "baby_cry", "knock", "speech", "cough", "laughter")
+} | {"phone": "phone_ring"}
+WINDOW_SAMPLES, WINDOW_SECONDS = 15_600, 0.975
+
+
+class Data:
+    def __init__(self, folder, scratch):
+        self.yamnet, self.store = need_yamnet(yamnet_file(), "this"), ModelStore(scratch)
+        self.learner = learner_for(Recipe("embedding"), yamnet_file())
+        self.takes = Takes(self.learner, self.store)
+        self.clips = cache(
+            lambda corpus: keep_examples(self.store, Collection(folder / corpus), sync=False)
+        )
+        self.recordings = cache(
+            lambda name: [read_clip(path, first_seconds=130) for path in audio_files(folder / name)]
+        )
+        self.surroundings = Surroundings(self.recordings("backgrounds"), self.recordings("rooms"))
+
+    def audio(self, clip):
+        return self.takes.audio(clip.id, clip.name)
+
+    def scenes(self, clips, label_of, seed):
+        return list(
+            self.surroundings.scenes(
+                [(label_of(clip.label), self.audio(clip)) for clip in clips],
+                np.random.default_rng(seed),
+            )
+        )
+
+    def halves(self, corpus, seed):
+        """Clips to teach from and clips to play, in random order and from different recordings."""
+        played = [clip for _, test in splits_of(self.clips(corpus), seed)[:2] for clip in test]
+        taught = [clip for clip in self.clips(corpus) if clip not in played]
+        return [taught[at] for at in np.random.default_rng(seed).permutation(len(taught))], played
+
+    def hearing(self, clips, labels, each):
+        chosen = [
+            clip for label in labels for clip in [c for c in clips if c.label == label][:each]
+        ]
+        return chosen, Hearing(
+            self.learner.recogniser(self.learner.fit(self.takes.dataset(chosen)))
+        )
+
+    def windows(self, audio):
+        """Each back-to-back window's RMS, and what YAMNet's last layer makes of it."""
+        samples = audio.at(16_000)
+        windows = np.pad(samples, (0, -len(samples) % WINDOW_SAMPLES)).reshape(-1, WINDOW_SAMPLES)
+        return windows.std(axis=1), np.array(
+            [self.yamnet.summary(mel_magnitudes(w, 16_000)) for w in windows]
+        )
+
+
+def runs_of(label, hits):
+    edges = np.flatnonzero(np.diff(np.r_[0, hits, 0])).reshape(-1, 2) * WINDOW_SECONDS
+    return [Span(label, start, end, start + WINDOW_SECONDS) for start, end in edges]
+
+
+def scored(scenes, alerts, named_only=False):
+    score = Score()
+    for (_, truth), raised in zip(scenes, alerts, strict=True):
+        score.add(
+            *(
+                [span for span in spans if not named_only or span.label != "unknown"]
+                for spans in (truth, raised)
+            )
+        )
+    return score
+
+
+def heard_by(hearing, scenes):
+    return [alerts_in(audio.samples, RATE, hearing) for audio, _ in scenes]
+
+
+def summary(scores):
+    figures = [score.figures() for score in scores]
+    return (
+        np.mean(
+            [(row["macro_f1"], row["delay_median_seconds"] or np.inf) for row in figures], axis=0
+        )
+        .round(3)
+        .tolist()
+    )
+
+
+def windows_and_regression(data, taught, scenes):
+    """The usual way to teach YAMNet: a score for each of several gates and thresholds."""
+
+    def unit(rows):
+        return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-12)
+
+    rows = [
+        (clip.label, row)
+        for clip in taught
+        for rms, layer in [data.windows(data.audio(clip))]
+        for row in unit(layer[rms > rms.max() / 10])
+    ]
+    head = LogisticRegression(C=30, class_weight="balanced", max_iter=500).fit(
+        [row for _, row in rows], [label for label, _ in rows]
+    )
+    heard = [
+        (rms / np.quantile(rms, 0.25), head.predict_proba(unit(layer)))
+        for rms, layer in (data.windows(audio) for audio, _ in scenes)
+    ]
+
+    def alerts(rise, odds, gate, threshold):
+        said = np.where(
+            odds.max(axis=1) >= threshold, head.classes_[odds.argmax(axis=1)], "unknown"
+        )
+        return [
+            span for label in set(said) for span in runs_of(label, (rise > gate) & (said == label))
+        ]
+
+    return [
+        scored(scenes, [alerts(*one, *setting) for one in heard])
+        for setting in product((1.25, 1.4, 1.8, 2.2), (0.4, 0.5, 0.6, 0.7, 0.8, 0.9))
+    ]
+
+
+def against_windows(data):
+    for corpus in CORPORA:
+        ours, theirs = [], []
+        for seed in range(5):
+            clips, played = data.halves(corpus, seed)
+            known = shuffled({clip.label for clip in clips}, seed, 0)[:6]
+            taught, hearing = data.hearing(clips, known, 10)
+            scenes = data.scenes(
+                played, lambda label, known=known: label if label in known else "unknown", seed
+            )
+            ours.append(scored(scenes, heard_by(hearing, scenes)))
+            theirs.append(windows_and_regression(data, taught, scenes))
+        print(
+            f"{corpus}, F1 and delay: osard {summary(ours)}; windows, at their best {max(map(summary, zip(*theirs, strict=True)))}",
+            flush=True,
+        )
+
+
+def one_class(data):
+    for corpus in CORPORA:
+        shares = []
+        for seed in range(2):
+            clips, played = data.halves(corpus, seed)
+            scenes = data.scenes(played, str, seed)
+            for label in sorted({clip.label for clip in clips}):
+                score = scored(scenes, heard_by(data.hearing(clips, [label], 5)[1], scenes))
+                found, own = score.found[label], score.played[label]
+                shares.append(
+                    (found / own, (score.raised[label] - found) / (score.played.total() - own))
+                )
+        print(
+            "{}, one class from 5 clips: {:.1%} found, {:.1%} of other sounds accepted".format(
+                corpus, *np.mean(shares, axis=0)
+            ),
+            flush=True,
+        )
+
+
+def ready_made(data):
+    scenes = data.scenes(
+        [clip for corpus in CORPORA for clip in data.clips(corpus)],
+        lambda label: READY_MADE.get(label, "unknown"),
+        0,
+    )
+    labels = list(READY_MADE.values())
+    score = scored(
+        scenes, heard_by(Hearing(tagger=ReadyMade(data.yamnet, labels)), scenes), named_only=True
+    )
+    for label in labels:
+        print(
+            f"{label}: {score.found[label]} of {score.played[label]} found, {score.raised[label] - score.found[label]} false"
+        )
+    heard = [
+        np.array([data.yamnet.class_scores(row) for row in data.windows(audio)[1]])
+        for audio, _ in scenes
+    ]
+    columns = {
+        label: [data.yamnet.class_names.index(name) for name in GROUPS[label].classes]
+        for label in labels
+    }
+    theirs = [
+        summary(
+            [
+                scored(
+                    scenes,
+                    [
+                        [
+                            s
+                            for label, at in columns.items()
+                            for s in runs_of(label, odds[:, at].max(axis=1) > threshold)
+                        ]
+                        for odds in heard
+                    ],
+                    True,
+                )
+            ]
+        )
+        for threshold in (0.05, 0.1, 0.2, 0.3, 0.5, 0.8)
+    ]
+    print(
+        f"ready-made, F1 and delay: osard {summary([score])}; windows, at their best {max(theirs)}"
+    )
+    others = Counter(
+        a.label
+        for alerts in heard_by(Hearing(tagger=ReadyMade(data.yamnet, list(GROUPS))), scenes)
+        for a in alerts
+    )
+    print(
+        f"labels that none of {sum(len(truth) for _, truth in scenes)} clips should raise:",
+        {k: others[k] for k in GROUPS if k not in labels},
+        flush=True,
+    )
+
+
+def alarms(data):
+    hearing, rng = Hearing(tagger=ReadyMade(data.yamnet, ["smoke_alarm"])), np.random.default_rng(0)
+    pairs = list(product(data.recordings("alarms"), data.recordings("backgrounds"))) * 3
+    scenes = [
+        compose([("smoke_alarm", alarm)], noise, data.recordings("rooms"), rng)
+        for alarm, noise in pairs
+    ]
+    score = scored(
+        [(None, s.truth) for s in scenes],
+        [alerts_in(s.samples, RATE, hearing) for s in scenes],
+        named_only=True,
+    )
+    print(
+        f"smoke alarms: {score.found.total()} of {len(scenes)} found, {score.errors['split']} raised twice, median delay {summary([score])[1]} s",
+        flush=True,
+    )
+
+
+def nothing(data):
+    clips = data.halves("office", 0)[0]
+    recogniser = data.hearing(clips, shuffled({clip.label for clip in clips}, 0, 0)[:6], 10)[
+        1
+    ].recogniser
+    hearing = Hearing(
+        recogniser,
+        ReadyMade(
+            data.yamnet, ["smoke_alarm", "glass_break", "baby_cry", "dog_bark", "doorbell", "knock"]
+        ),
+    )
+    for name in ("backgrounds", "busy"):
+        scenes = [
+            looped(audio, 240 * RATE if name == "backgrounds" else len(audio.at(RATE)))
+            for audio in data.recordings(name)
+        ]
+        labels = Counter(
+            alert.label for samples in scenes for alert in alerts_in(samples, RATE, hearing)
+        )
+        print(f"{name}, {sum(map(len, scenes)) / RATE / 60:.0f} min: {dict(labels)}", flush=True)
+
+
+def grouping(data):
+    for corpus, yamnet in product(CORPORA, (data.yamnet, None)):
+        figures = []
+        for seed, background in enumerate(data.recordings("backgrounds")):
+            rng = np.random.default_rng(seed)
+            clips = [
+                data.clips(corpus)[at] for at in rng.permutation(len(data.clips(corpus)))[:220]
+            ]
+            room = data.recordings("rooms")[seed % len(data.recordings("rooms"))]
+            scene = compose(
+                [(clip.label, data.audio(clip)) for clip in clips],
+                background,
+                [room],
+                rng,
+                room_share=1,
+            )
+            groups, detector = Groups(), Detector(RATE, Hearing(), clips=True)
+            for block in np.array_split(scene.samples, len(scene.samples) // RATE):
+                for alert in (event for event in detector.feed(block) if isinstance(event, Alert)):
+                    label = next(
+                        (
+                            s.label
+                            for s in scene.truth
+                            if s.start - 0.5 < alert.start / RATE < s.end + 0.5
+                        ),
+                        "stray",
+                    )
+                    groups.add(
+                        {"id": alert.number, "label": label}, fingerprint(alert.look, yamnet)
+                    )
+            counts = [
+                Counter(event["label"] for event in group["events"]) for group in groups.listing()
+            ]
+            figures.append(
+                (
+                    sum(max(c.values()) for c in counts) / sum(c.total() for c in counts),
+                    len(counts) / len({c.label for c in clips}),
+                )
+            )
+        print(
+            "{} groups, {} YAMNet: {:.1%} pure, {:.1f} for each class".format(
+                corpus, "with" if yamnet else "without", *np.mean(figures, axis=0)
+            ),
+            flush=True,
+        )
+
+
+def main():
+    rows = {
+        row.__name__: row
+        for row in (against_windows, one_class, ready_made, alarms, nothing, grouping)
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--rows", nargs="+", choices=rows, default=list(rows))
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        data = Data(arguments.data, Path(scratch))
+        for name in arguments.rows:
+            rows[name](data)
+
+
+if __name__ == "__main__":
+    main()

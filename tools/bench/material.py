@@ -1,0 +1,84 @@
+"""The clips, surroundings and models that the rows share."""
+
+import shutil
+import subprocess
+import sys
+import time
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from osard.config.places import yamnet_file
+from osard.evaluation.scenes import RATE, compose
+from osard.learning.examples import audio_files
+from osard.sources.decoding import read_clip
+from rig.daemon import OSARD
+
+BASELINE = [sys.executable, Path(__file__).with_name("baseline.py"), yamnet_file()]
+TAUGHT_CLASSES, TAUGHT_CLIPS = 6, 10
+
+
+def seconds_of(*command, repeats=1):
+    """The median wall time of a whole process."""
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        subprocess.run([str(word) for word in command], check=True, capture_output=True)
+        times.append(time.perf_counter() - began)
+    return float(np.median(times))
+
+
+def report(measure, ours, theirs=None, unit=""):
+    line = f"{measure}: osard {ours:.4g}{unit}"
+    print(
+        line
+        if theirs is None
+        else f"{line}, baseline {theirs:.4g}{unit}, ratio {ours / theirs:.2f}",
+        flush=True,
+    )
+
+
+class Material:
+    def __init__(self, clips, backgrounds, folder, seconds):
+        self.folder, self.seconds = folder, seconds
+        self.classes = {
+            path.name: audio_files(path) for path in sorted(clips.iterdir()) if path.is_dir()
+        }
+        self.taught = list(self.classes)[-TAUGHT_CLASSES:]
+        self.backgrounds = [read_clip(path, first_seconds=60) for path in audio_files(backgrounds)]
+        self.model = cache(self._model)
+        for label in self.taught:
+            (folder / "clips" / label).mkdir(parents=True)
+            for path in self.classes[label][:TAUGHT_CLIPS]:
+                shutil.copy(path, folder / "clips" / label)
+
+    def _model(self, method="embedding"):
+        seconds_of(
+            *OSARD,
+            "train",
+            self.folder / "clips",
+            "--model",
+            self.folder / method,
+            "--method",
+            method,
+        )
+        return self.folder / method
+
+    def scene(self, seconds, sound_share=None, labels=None, seed=0):
+        """Clips that were not taught: 2.5 to 4 s apart, or so far apart that they fill that share."""
+        rng, clips, length = np.random.default_rng(seed), [], 0
+        while length < seconds:
+            label = rng.choice(labels or list(self.classes))
+            clips.append(
+                (label, audio := read_clip(rng.choice(self.classes[label][TAUGHT_CLIPS:])))
+            )
+            duration = len(audio.samples) / audio.rate
+            length += duration / sound_share if sound_share else duration + 3.25
+        gap = length / len(clips) * (1 - sound_share) if sound_share else 3.25
+        scene = compose(
+            clips, self.backgrounds[seed % len(self.backgrounds)], [], rng, (0.77 * gap, 1.23 * gap)
+        )
+        return np.resize(
+            scene.samples, int(seconds * RATE)
+        ) if sound_share else scene.samples, scene.truth

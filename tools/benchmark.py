@@ -1,0 +1,49 @@
+"""Runs osard beside the Frigate approach on the same audio, and prints ratios.
+
+Needs YAMNet, ffmpeg, mosquitto, PulseAudio and MediaMTX, and an otherwise idle machine.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from bench import live, offline, scaling
+from bench.material import Material
+
+ROWS = [
+    live.delay,
+    live.quiet_microphone,
+    live.sixteen_streams,
+    live.many_streams,
+    live.start_and_reload,
+    offline.detect,
+    offline.frame_methods,
+    scaling.train,
+    scaling.teach,
+    scaling.evaluate,
+    scaling.journal,
+]
+
+
+def main():
+    rows = {row.__name__: row for row in [*ROWS, live.thirty_two_streams]}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "clips", type=Path, help="a folder of 20 clips for each class, as in DCASE 2016 task 2"
+    )
+    parser.add_argument("backgrounds", type=Path, help="a folder of steady noise")
+    parser.add_argument("--rows", nargs="+", choices=rows, default=[row.__name__ for row in ROWS])
+    parser.add_argument(
+        "--seconds", type=int, default=40, help="how long each live measurement lasts"
+    )
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        material = Material(
+            arguments.clips, arguments.backgrounds, Path(scratch), arguments.seconds
+        )
+        for name in arguments.rows:
+            rows[name](material)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,134 @@
+"""Days of generated audio through the real daemon, with reloads, teaching and faults on the way.
+
+Prints the daemon's memory, threads, descriptors and disk after each day. Fails if they grow.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+import numpy as np
+
+from osard.config.places import yamnet_file
+from osard.errors import UserError
+from osard.learning import synthetic
+from osard.learning.job import clip_to_send
+from osard.storage.clips import Audio
+from rig.broker import Mosquitto
+from rig.daemon import Daemon, Pipe
+from rig.process import until
+
+SOUNDS_PER_HOUR = 40
+ALLOWED_GROWTH = {"memory MB": 8, "threads": 2, "descriptors": 3, "disk MB": 3}
+
+
+def clips_of(name, rng):
+    return [
+        clip_to_send(Audio(synthetic.sound(name, rng), synthetic.RATE).to_flac(), name)
+        for _ in range(3)
+    ]
+
+
+def make_trouble(hour, daemon, broker, pipe, taught):
+    daemon.reload(labels={"knock": {"threshold": 0.4 + hour % 2 / 10}})
+    if hour == 2:
+        broker.kill()
+    elif hour == 4:
+        broker.start()
+    elif hour in (6, 18):
+        daemon.ask("teach", label="whistle", clips=taught)
+    elif hour in (9, 21):
+        daemon.ask("forget", label="whistle")
+    elif hour == 11:
+        pipe.send(np.zeros(60 * synthetic.RATE))
+    elif hour == 13:
+        daemon.path.write_text("{")
+        with suppress(UserError):
+            daemon.ask("reload")
+    elif hour == 15:
+        broker.freeze()
+    elif hour == 17:
+        broker.thaw()
+
+
+def usage(daemon):
+    process = daemon.tree()[0]
+    disk = sum(path.stat().st_size for path in daemon.state.rglob("*") if path.is_file())
+    return dict(
+        zip(
+            ALLOWED_GROWTH,
+            (
+                process.memory_info().rss // 10**6,
+                process.num_threads(),
+                process.num_fds(),
+                round(disk / 1e6, 1),
+            ),
+            strict=True,
+        )
+    )
+
+
+def soak(days, folder, stack):
+    rng = np.random.default_rng(0)
+    broker = stack.enter_context(closing(Mosquitto(folder / "broker"))).start()
+    pipe = stack.enter_context(closing(Pipe(folder / "pipe")))
+    limits = {
+        "journal": {"max_events": 1000},
+        "clips": {"keep": True, "keep_speech": True, "quota_megabytes": 5},
+    }
+    daemon = stack.enter_context(
+        closing(
+            Daemon(
+                folder / "daemon",
+                yamnet_file(),
+                sources={"hall": pipe.config},
+                mqtt=broker.config,
+                **limits,
+            )
+        )
+    ).start()
+    daemon.ask("teach", label="knock", clips=clips_of("knock", rng))
+    quarters = [
+        synthetic.scene(
+            rng.choice(list(synthetic.SOUNDS), SOUNDS_PER_HOUR // 4), rng, 3600 / SOUNDS_PER_HOUR, 0
+        )
+        for _ in range(4)
+    ]
+    taught, began, by_day = clips_of("whistle", rng), time.monotonic(), []
+    for hour in range(24 * days):
+        for quarter in quarters:
+            pipe.send(quarter)
+        make_trouble(hour % 24, daemon, broker, pipe, taught)
+        until(lambda hour=hour: daemon.source()["audio_received_seconds"] >= 3600 * (hour + 1), 300)
+        if hour % 24 == 23:
+            by_day.append(usage(daemon))
+            print(f"day {len(by_day)}: {by_day[-1]}", flush=True)
+    until(lambda: not daemon.status()["outbox"])
+    status, source = daemon.status(), daemon.source()
+    print(
+        f"{sum(source['events'].values())} events, {status['reloads']} reloads, {status['broker_reconnects']} reconnects; "
+        f"{source['audio_dropped_seconds']} s and {status['events_dropped']} events dropped, {status['alerts_expired']} expired; "
+        f"{86_400 * days / (time.monotonic() - began):.0f} times real time"
+    )
+    settled = by_day[min(2, days - 1)]  # the bounded stores take until then to fill
+    return [
+        name
+        for name, allowed in ALLOWED_GROWTH.items()
+        if by_day[-1][name] > settled[name] + allowed
+    ]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--days", type=int, default=7)
+    days = parser.parse_args().days
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        grown = soak(days, Path(scratch), stack)
+    sys.exit(f"These grew: {', '.join(grown)}" if grown else 0)
+
+
+if __name__ == "__main__":
+    main()
