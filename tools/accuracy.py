@@ -165,7 +165,8 @@ def against_windows(data):
             ours.append(scored(scenes, heard_by(hearing, scenes)))
             theirs.append(windows_and_regression(data, taught, scenes))
         print(
-            f"{corpus}, F1 and delay: osard {summary(ours)}; windows, at their best {max(map(summary, zip(*theirs, strict=True)))}",
+            f"{corpus}, F1 and delay: osard {summary(ours)}; windows, at their best "
+            f"{max(map(summary, zip(*theirs, strict=True)))}",
             flush=True,
         )
 
@@ -202,7 +203,8 @@ def ready_made(data):
     )
     for label in labels:
         print(
-            f"{label}: {score.found[label]} of {score.played[label]} found, {score.raised[label] - score.found[label]} false"
+            f"{label}: {score.found[label]} of {score.played[label]} found, "
+            f"{score.raised[label] - score.found[label]} false"
         )
     heard = [
         np.array([data.yamnet.class_scores(row) for row in data.windows(audio)[1]])
@@ -259,7 +261,8 @@ def alarms(data):
         named_only=True,
     )
     print(
-        f"smoke alarms: {score.found.total()} of {len(scenes)} found, {score.errors['split']} raised twice, median delay {summary([score])[1]} s",
+        f"smoke alarms: {score.found.total()} of {len(scenes)} found, {score.errors['split']} "
+        f"raised twice, median delay {summary([score])[1]} s",
         flush=True,
     )
 

@@ -109,8 +109,10 @@ def soak(days, folder, stack):
     until(lambda: not daemon.status()["outbox"])
     status, source = daemon.status(), daemon.source()
     print(
-        f"{sum(source['events'].values())} events, {status['reloads']} reloads, {status['broker_reconnects']} reconnects; "
-        f"{source['audio_dropped_seconds']} s and {status['events_dropped']} events dropped, {status['alerts_expired']} expired; "
+        f"{sum(source['events'].values())} events, {status['reloads']} reloads, "
+        f"{status['broker_reconnects']} reconnects; "
+        f"{source['audio_dropped_seconds']} s and {status['events_dropped']} events dropped, "
+        f"{status['alerts_expired']} expired; "
         f"{86_400 * days / (time.monotonic() - began):.0f} times real time"
     )
     settled = by_day[min(2, days - 1)]  # the bounded stores take until then to fill

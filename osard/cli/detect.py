@@ -1,6 +1,7 @@
 import json
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,9 +18,9 @@ def alerts_in(path: Path, hearing: "Hearing") -> Iterator[dict[str, Any]]:
     """In the order in which they were decided, each once its end is known."""
     from osard.core.detector import Detector
     from osard.core.types import Alert, End, Event
-    from osard.sources.decoding import open_recording
+    from osard.sources.decoding import open_recording, read_ahead
 
-    with open_recording(path) as recording:
+    with open_recording(path) as recording, closing(read_ahead(recording.blocks)) as blocks:
         detector, rate = Detector(recording.rate, hearing), recording.rate
         ends: dict[int, End | None] = {}
 
@@ -45,7 +46,7 @@ def alerts_in(path: Path, hearing: "Hearing") -> Iterator[dict[str, Any]]:
                         | {key: value for key, value in about.items() if value is not None}
                     )
 
-        for block in recording.blocks:
+        for block in blocks:
             yield from finished(detector.feed(block))
         yield from finished(detector.flush())
 

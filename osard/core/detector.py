@@ -131,7 +131,9 @@ class Detector:
     def _examine(self, due: Due) -> None:
         sound, case = due.sound, self._cases[due.sound]
         recogniser, tagger = self.hearing.recogniser, self.hearing.tagger
-        judging = not case.settled and due.stage is not None
+        # A sound that came near no label is not worth another look until the last one.
+        promising = due.final or not case.scores or self._may_be_taught(case)
+        judging = not case.settled and due.stage is not None and promising
         tagging = (
             tagger
             and tagger.labels

@@ -89,6 +89,7 @@ def train(frames: Frames) -> list[Layer]:
 
 class CnnLearner(FrameLearner):
     most_frames = 12_000
+    rounds = 3
 
     def takes_per_clip(self, clips: int) -> int:
         return int(np.clip(1200 // clips, 2, 16 if self.recipe.augment else 3))

@@ -48,9 +48,7 @@ class EvmLearner(FrameLearner):
     most_frames = 8000
     # The margin is the share of the distance to other classes. At the original EVM's half, no
     # frame of a new recording is included in anything.
-    grid = tuple(
-        {"tail": tail, "margin": margin} for tail in (30, 100, 300) for margin in (0.8, 0.9)
-    )
+    grid = ({"tail": 5, "margin": 1}, {"tail": 20, "margin": 1}, {"tail": 100, "margin": 0.9})
 
     def scorer(self, arrays: Arrays) -> Scorer:
         return partial(evm.knownness, arrays)

@@ -16,7 +16,7 @@ from osard.recognisers.features import frame_features
 
 FOLDS = 3
 FEWEST_LABELS = 4  # with fewer, training afresh is quick and calibrates better
-SEARCH_FRAMES = 1500
+SEARCH_FRAMES = 3000
 SCORED_FRAMES = 40  # of each held-out take
 UNCALIBRATED_THRESHOLD = 0.3
 Settings = Mapping[str, float]
@@ -103,6 +103,9 @@ class FrameLearner(Learner):
     rate = FRAME_RATE
     strangers = 150
     most_frames = 4500
+    rounds = (
+        6  # of leaving labels out; the fewer that go at once, the more the rest score as they will
+    )
     grid: Sequence[Settings] = ({},)
 
     @abstractmethod
@@ -116,7 +119,7 @@ class FrameLearner(Learner):
         return None
 
     def takes_per_clip(self, clips: int) -> int:
-        return int(np.clip(300 // clips, 4 if self.recipe.augment else 2, 8))
+        return int(np.clip(120 // clips, 4 if self.recipe.augment else 2, 8))
 
     def encode(self, looks: list[Look]) -> NDArray[Any]:
         return frame_features(looks[-1], self.recipe)
@@ -126,7 +129,7 @@ class FrameLearner(Learner):
         few = calibrate and len(columns) <= FEWEST_LABELS + 1
         report = report or few
         steps = iter(range(1, 100))
-        total = len(self.grid) * (len(self.grid) > 1) + FOLDS * (report + calibrate) + 1
+        total = len(self.grid) * (len(self.grid) > 1) + FOLDS * report + self.rounds * calibrate + 1
 
         def trial(fold: int, leave_out: bool, settings: Settings, most: int) -> Scored:
             scored = self._held_out(
@@ -145,7 +148,9 @@ class FrameLearner(Learner):
             )
         most = self.most_frames * (FOLDS - 1) // FOLDS
         strange = [
-            take for fold in range(FOLDS * calibrate) for take in trial(fold, True, settings, most)
+            take
+            for fold in range(self.rounds * calibrate)
+            for take in trial(fold, True, settings, most)
         ]
         tested = [
             take for fold in range(FOLDS * report) for take in trial(fold, False, settings, most)
@@ -205,7 +210,10 @@ class FrameLearner(Learner):
         folds = fold_numbers(
             [take.label for take in data.takes], [take.recording for take in data.takes], FOLDS
         )
-        left_out = set(range(fold, labels, FOLDS)) if leave_out and labels > 1 else set()
+        left_out = (
+            set(range(fold % labels, labels, self.rounds)) if leave_out and labels > 1 else set()
+        )
+        fold %= FOLDS
         kept = [label for label in range(labels) if label not in left_out]
         pairs = list(zip(data.takes, folds, strict=True))
         training = [take for take, number in pairs if number != fold and take.label not in left_out]
@@ -213,7 +221,7 @@ class FrameLearner(Learner):
         tested = [
             take
             for take, number in pairs
-            if (number == fold or (take.label in left_out and number < 0))
+            if (number == fold or take.label in left_out)
             and take.recording not in seen
             and (take.label in only if only else take.label != STRANGER or not left_out)
         ]

@@ -62,7 +62,7 @@ def one_vs_all(
 
 class SvmLearner(FrameLearner):
     # Gamma is per feature, so that the grid suits any choice of features.
-    grid = tuple({"cost": cost, "gamma": gamma} for cost in (3, 150) for gamma in (1.3, 2, 2.8))
+    grid = tuple({"cost": cost, "gamma": gamma} for cost in (10, 150) for gamma in (1.7, 2.3))
 
     def scorer(self, arrays: Arrays) -> Scorer:
         return partial(svm.knownness, arrays)

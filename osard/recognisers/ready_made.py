@@ -13,7 +13,7 @@ from osard.recognisers.yamnet import WINDOW_FRAMES, Yamnet
 
 LEVEL = 3.0
 # YAMNet scores a class by how common it was in training, so a rare one needs less.
-VERY_COMMON, COMMON, RARE = 0.5, 0.12, 0.04
+VERY_COMMON, COMMON, RARE = 0.5, 0.12, 0.03
 TONAL_SHARE = 0.6
 ALARM_PULSE_FRAMES, ALARM_DUTY = 35, 0.6
 DEFAULT_LABELS = (SAFETY_LABEL, "glass_break")
@@ -28,7 +28,7 @@ class Group:
 
 
 GROUPS = {
-    SAFETY_LABEL: Group(("Smoke detector, smoke alarm", "Fire alarm"), RARE, 10),
+    SAFETY_LABEL: Group(("Smoke detector, smoke alarm", "Fire alarm"), 0.04, 10),
     "glass_break": Group(("Shatter", "Breaking"), COMMON),
     "baby_cry": Group(("Baby cry, infant cry", "Crying, sobbing"), RARE, 2.2),
     "dog_bark": Group(("Dog", "Bark", "Bow-wow", "Yip"), COMMON, 2.2),
@@ -116,17 +116,19 @@ class ReadyMade:
     def score(self, look: Look, only: str | None) -> Floats:
         if not self.labels or (only and only not in self.labels):
             return np.zeros(len(self.labels))
-        summaries = [self._summary(look)]
-        # YAMNet often misses a tone in noise, and hears it once the noise is taken out.
         magnitudes, noise = magnitudes_of(look)
         cleaned = denoised(magnitudes, 1.5 * noise, 0.1)
+        too_short = look.stage is not None and not _is_sustained(cleaned)
+        if only == SAFETY_LABEL and too_short:
+            return np.zeros(len(self.labels))
+        summaries = [self._summary(look)]
+        # YAMNet often misses a tone in noise, and hears it once the noise is taken out.
         power = np.einsum("tb,tb->b", cleaned, cleaned)
         if (power[:-2] + power[1:-1] + power[2:])[20:].max() > TONAL_SHARE * power.sum():
             summaries.append(self.yamnet.summary(levelled(cleaned, LEVEL)))
         scores = np.max(
             [self.yamnet.class_scores(summary, self._classes) for summary in summaries], axis=0
         )
-        too_short = look.stage is not None and not _is_sustained(cleaned)
         return np.where(self._is_alarm & too_short, 0, np.maximum.reduceat(scores, self._starts))
 
     def describe(self, look: Look) -> str:

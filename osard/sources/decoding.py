@@ -1,6 +1,7 @@
 """Recordings of any usual kind to mono samples, a block at a time."""
 
 from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +34,7 @@ AUDIO_SUFFIXES = NEEDS_PYAV | {
 }
 # Not playlists and the like, which would have FFmpeg open other files or addresses.
 PYAV_FORMATS = "mov,mp4,m4a,3gp,aac,amr,asf,matroska,webm,ogg,mp3,wav,flac,caf"
-BLOCK_SAMPLES = 1 << 17
+BLOCK_SAMPLES = 1 << 18
 LOWEST_WORKING_RATE = 8000
 
 
@@ -83,6 +84,15 @@ def open_recording(
                 f"{path}: {rate} Hz is outside {limits.LOWEST_RATE} to {limits.HIGHEST_RATE} Hz"
             )
         yield at_working_rate(Recording(rate, _chained(first, pieces)))
+
+
+def read_ahead(blocks: Iterator[Floats]) -> Generator[Floats]:
+    """Decodes the next block on another core while this one is heard."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = reader.submit(next, blocks, None)
+            yield block
 
 
 def _chained(first: Floats, rest: Iterator[tuple[int, Floats]]) -> Iterator[Floats]:

@@ -1,5 +1,6 @@
 """A capture thread that keeps one input open for ever, and fills a ring for each connection."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -93,9 +94,10 @@ class Source(threading.Thread):
                     return
                 self.fault = None
                 ring.write(block)
-                if caught_up and not can_wait:
+                if caught_up and not can_wait and len(block) and ring.wanted > ring.written:
                     # Wake-ups cost more than arithmetic: let audio queue up until it is wanted.
-                    time.sleep(max(ring.wanted - ring.written - len(block), 0) / ring.rate)
+                    blocks = math.ceil((ring.wanted - ring.written) / len(block))
+                    time.sleep(blocks * len(block) / ring.rate + CAUGHT_UP_SECONDS)
                 asked = time.monotonic()
         finally:
             ring.close()

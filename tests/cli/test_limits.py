@@ -90,7 +90,10 @@ def test_a_command_on_the_socket(rig):
 
 def test_ten_hours_take_the_memory_of_a_minute(pristine_model, tmp_path):
     # The kernel's figure for a child would include this process's memory at the fork.
-    code = "import atexit\nfrom osard.cli import main\natexit.register(lambda: print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]))\nmain()"
+    code = (
+        "import atexit\nfrom osard.cli import main\natexit.register(lambda: "
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]))\nmain()"
+    )
 
     def peak_kilobytes(seconds):
         path = long_wav(tmp_path / f"{seconds}.wav", seconds, scene(*["knock", "rattle"] * 9))

@@ -39,7 +39,10 @@ class Page:
         self.one(f'nav a[href="#{name}"]').click()
 
     def is_painted(self, selector):
-        script = "const c = arguments[0]; return new Set(c.getContext('2d').getImageData(0, 0, c.width, c.height).data).size"
+        script = (
+            "const c = arguments[0]; return new Set(c.getContext('2d').getImageData(0, 0, "
+            "c.width, c.height).data).size"
+        )
         return self.driver.execute_script(script, self.one(selector)) > 30
 
 
@@ -48,7 +51,10 @@ def page():
     need("chromium", "chromedriver")
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    flags = "--headless --disable-gpu --disable-background-networking --disable-component-update --no-first-run --window-size=1100,1400"
+    flags = (
+        "--headless --disable-gpu --disable-background-networking --disable-component-update "
+        "--no-first-run --window-size=1100,1400"
+    )
     for flag in [
         *flags.split(),
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",

@@ -119,7 +119,10 @@ def test_a_bad_signal_is_reported_and_poisons_nothing(rig, model, signal, proble
 
 def test_a_slow_classifier_has_its_drops_counted_and_shown(rig):
     microphone = rig.microphone().start()
-    slow = "import time, osard.sources.ring as r, osard.core.detector as d\nr.CAPACITY_SECONDS = 1\nfeed = d.Detector.feed\nd.Detector.feed = lambda *a: time.sleep(1.5) or feed(*a)"
+    slow = (
+        "import time, osard.sources.ring as r, osard.core.detector as d\nr.CAPACITY_SECONDS = "
+        "1\nfeed = d.Detector.feed\nd.Detector.feed = lambda *a: time.sleep(1.5) or feed(*a)"
+    )
     daemon = rig.daemon(
         sources={"hall": {"device": "default"}}, environment=microphone.environment
     ).start(patched(slow))
@@ -159,7 +162,10 @@ def test_a_dead_and_a_flooding_source_do_not_hold_up_another(rig, model, tmp_pat
 
 def test_when_the_clock_steps_times_follow_and_nothing_expires(rig, model, tmp_path):
     (step := tmp_path / "step").write_text("0")
-    clock = f"import time, pathlib\nreal = time.time\ntime.time = lambda: real() + float(pathlib.Path({str(step)!r}).read_text() or 0)"
+    clock = (
+        "import time, pathlib\nreal = time.time\ntime.time = lambda: real() + "
+        f"float(pathlib.Path({str(step)!r}).read_text() or 0)"
+    )
     broker = rig.broker()
     daemon = rig.daemon(model=model, mqtt=broker.config, journal={"keep_days": 1}).start(
         patched(clock)

@@ -24,7 +24,9 @@ def trained(folder, clips, recipe):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_one_class_then_another_taught_later(method, tmp_path):
+def test_one_class_then_another_taught_later(method, tmp_path, monkeypatch):
+    if method == "cnn-evm":
+        monkeypatch.setattr("osard.learning.cnn.STEPS", 300)
     teacher, current = trained(tmp_path, examples("doorbell", count=5), Recipe(method))
     played = scene("doorbell", "rattle", "knock", spacing_seconds=4)
     assert labels_in(played, Hearing(current())) == ["doorbell", "unknown", "unknown"]
@@ -59,7 +61,7 @@ def test_fifty_classes(method, tmp_path):
         for k in range(50)
         for _ in range(3)
     ]
-    _, current = trained(tmp_path, clips, Recipe(method, augment=False))
+    _, current = trained(tmp_path, clips, Recipe(method))
     sounds = [*(chord(k, rng) for k in range(50)), synthetic.sound("rattle", rng)]
     labels = labels_in(
         laid(noise(160, 0.001), *((2 + 3 * k, sound) for k, sound in enumerate(sounds))),
@@ -84,8 +86,10 @@ def test_a_class_is_added_without_retraining_the_others(method, increment, tmp_p
     assert store.current().recipe == recipe
     assert len(after["vectors"]) > len(before["vectors"])
     np.testing.assert_array_equal(after["vectors"][: len(before["vectors"])], before["vectors"])
-    played = laid(scene("doorbell", "knock", lead_seconds=6, spacing_seconds=4), (2, chord(1, rng)))
-    assert labels_in(played, Hearing(current())) == ["chord", "doorbell", "knock"]
+    played = laid(
+        scene("doorbell", "whistle", lead_seconds=6, spacing_seconds=4), (2, chord(1, rng))
+    )
+    assert labels_in(played, Hearing(current())) == ["chord", "doorbell", "whistle"]
 
 
 def test_two_models_side_by_side_hear_the_sounds_of_both(recogniser, tmp_path):

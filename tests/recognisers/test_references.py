@@ -168,3 +168,18 @@ def test_log_mels_do_not_depend_on_the_rate(rate):
         levelled(mel_magnitudes(soxr.resample(samples, RATE, r), r), 1) for r in (RATE, rate)
     )
     assert np.median(np.abs(np.log(ours / expected))) < 0.03
+
+
+def test_the_exported_cnn_equals_jax():
+    from osard.learning import cnn as training
+    from osard.learning.tflite import export
+    from osard.recognisers import cnn
+
+    rng = np.random.default_rng(0)
+    layers = [
+        (weights, rng.normal(size=len(bias)).astype("f4"))
+        for weights, bias in training.initial_layers(5, rng)
+    ]
+    patches = rng.normal(size=(3, cnn.PATCH_FRAMES, cnn.BANDS)).astype("f4")
+    ours = cnn.Network(export(layers, patches.shape[1:]))(patches)
+    np.testing.assert_allclose(ours, training.forward(layers, patches), atol=1e-4)

@@ -234,7 +234,8 @@ def many_streams(material, counts=(16, 32, 64, 128)):
         )
         least = min(source["audio_received_seconds"] for source in sources)
         print(
-            f"{count} streams: {cpu / count:.3f}% of a core each, {memory:.0f} MB; each heard {least:.0f} s or more, {dropped} s dropped, {reconnects} reconnects",
+            f"{count} streams: {cpu / count:.3f}% of a core each, {memory:.0f} MB; each heard "
+            f"{least:.0f} s or more, {dropped} s dropped, {reconnects} reconnects",
             flush=True,
         )
 

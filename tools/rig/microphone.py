@@ -38,8 +38,14 @@ class Microphone(Program):
         return os.environ | self.environment | {"HOME": str(self._home)}
 
     def start(self):
-        options = "-n --daemonize=no --exit-idle-time=-1 --use-pid-file=no --realtime=no --high-priority=no --disable-shm"
-        sink = f"module-null-sink sink_name=mic rate={self.rate} channels={self.channels} format=s16le norewinds=1"
+        options = (
+            "-n --daemonize=no --exit-idle-time=-1 --use-pid-file=no --realtime=no "
+            "--high-priority=no --disable-shm"
+        )
+        sink = (
+            f"module-null-sink sink_name=mic rate={self.rate} channels={self.channels} "
+            "format=s16le norewinds=1"
+        )
         self.spawn(
             [
                 "pulseaudio",
