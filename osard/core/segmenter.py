@@ -183,6 +183,7 @@ class Segmenter:
         self._active.extend((passed[-BACKTRACK_FRAMES:].max(axis=1) > RELEASE).tolist())
 
     def _begin(self, index: int) -> Sound | None:
+        reached = None
         if self._current is None:
             run = sum(takewhile(bool, islice(reversed(self._active), BACKTRACK_FRAMES)))
         elif (reached := self._jumped_from(index, self._current)) is None:
@@ -209,7 +210,8 @@ class Segmenter:
             self.vad.stirring,
         )
         if current := self._current:
-            if not self._under and start - current.start > JUMP_MEMORY_FRAMES * self._hop:
+            is_long = start - current.start > JUMP_MEMORY_FRAMES * self._hop
+            if is_long and reached is not None and not self._under:
                 self._under = current, 2 * reached
             else:
                 current.open = False

@@ -146,7 +146,7 @@ class Stage:
     def play_as_recorded(
         self, prepared: Prepared, rng: Random, in_a_room: bool = False
     ) -> Iterator[list[Look]]:
-        """The whole clip, a look's length at a time, over the faint hiss that the VAD needs, or a quiet room."""
+        """The whole clip, a look's length at a time, over a faint hiss or in a quiet room."""
         clip, done = prepared.versions[-1], 0
         starts, _ = audible_steps(clip, self.rate, 25)
         for start in starts:

@@ -24,7 +24,7 @@ except ImportError:
 CHANNELS = (1, 16, 32, 48)  # 3 x 3 convolutions with a stride of 2, then a pool over time
 HIDDEN_UNITS = 96
 STEPS, BATCH = 1500, 48
-TAIL_SHARE = 0.25
+TAIL_SHARE, LEAST_REACH = 0.25, 0.25
 
 
 def initial_layers(outputs: int, rng: np.random.Generator) -> list[Layer]:
@@ -103,10 +103,9 @@ class CnnLearner(FrameLearner):
 
     def fit_frames(self, frames: Frames, settings: Settings) -> Arrays:
         network = export(train(frames), (cnn.PATCH_FRAMES, cnn.BANDS))
-        taught = frames[frames.labels != STRANGER]
-        activations = cnn.Network(network)(taught.rows)
-        right = activations.argmax(axis=1) == taught.labels
-        own = [taught.labels == column for column in range(frames.classes)]
+        activations = cnn.Network(network)(frames.rows)
+        right = activations.argmax(axis=1) == frames.labels
+        own = [frames.labels == column for column in range(frames.classes)]
         means = np.array(
             [
                 activations[rows & right if (rows & right).any() else rows].mean(axis=0)
@@ -119,6 +118,10 @@ class CnnLearner(FrameLearner):
             for column, rows in enumerate(own)
         ]
         scales, shapes = np.array([weibull.fit(tail) for tail in tails]).T
+        # The network has learnt these very patches, so their distances can be far smaller than a
+        # new recording's. A share of the way to the other classes is the least that a tail reaches.
+        others = np.array([np.median(apart[~rows, column]) for column, rows in enumerate(own)])
+        scales = np.maximum(scales, LEAST_REACH * others)
         # One shape for all, so that far from every class the nearest one still scores highest.
         arrays: dict[str, Floats] = {
             "means": means,

@@ -156,9 +156,8 @@ class FrameLearner(Learner):
             take for fold in range(FOLDS * report) for take in trial(fold, False, settings, most)
         ]
         if few:  # a model that has lost some of so few labels scores the rest on another scale
-            strange = [take for take in strange if take[0] == STRANGER] + [
-                take for take in tested if take[0] != STRANGER
-            ]
+            known = [take for take in tested if take[0] != STRANGER]
+            strange = [take for take in strange if take[0] == STRANGER] + FOLDS * known
         threshold = best_threshold(strange)
         arrays = self.fit_frames(sample(data.takes, columns, self.most_frames), settings)
         self.progress("fitting", total, total)

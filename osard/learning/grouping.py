@@ -22,7 +22,7 @@ MOST_SPREAD = 1.0  # that a merge may add to the sum of squares
 
 
 def ward(likeness: Floats, pins: Ints) -> Ints:
-    """Each sound's cluster. Sounds with the same pin, other than 0, stay together and apart from other pins."""
+    """Each sound's cluster. Sounds that share a pin, other than 0, stay together and apart."""
     means, pins = likeness.copy(), pins.copy()  # mean likeness between clusters
     sizes, clusters = np.ones(len(pins), np.float32), np.arange(len(pins))
 

@@ -42,7 +42,7 @@ def weibull_curve(values: Floats, positive: Ints) -> tuple[float, ...]:
     start = float(np.median(values[positive == 0]))
     margins = np.maximum(values[positive == 1] - start, 0.02)
     scale, shape = weibull.fit(margins)
-    return start, float(scale), float(np.clip(shape, 1.5, 20))
+    return start, float(scale), float(np.clip(shape, 1.5, 6))
 
 
 def one_vs_all(

@@ -21,7 +21,7 @@ class Model:
     scorer: Callable[[Look], Floats]
 
     def score(self, look: Look) -> Floats:
-        return self.scorer(look)
+        return np.minimum(self.scorer(look), 0.999_999)  # so that a threshold of 1 accepts nothing
 
 
 def build(

@@ -101,11 +101,11 @@ def test_after_kill_9_waiting_alerts_arrive_and_no_sensor_stays_on(rig, model):
     subscriber = rig.subscriber(broker, lasting=True)
     daemon = rig.daemon(model=model, mqtt=broker.config).start()
     room = daemon.hall.room
-    daemon.hall.room = tone(1)
-    daemon.hall.send(laid(noise(5), (2, tone(3))))
+    daemon.hall.room = tone(1, amplitude=0.03) + noise(1)
+    daemon.hall.send(laid(noise(5), (2, tone(3, amplitude=0.03))))
     until(lambda: subscriber.latest("osard/box/hall/sound/unknown") == "ON")
     broker.terminate()
-    daemon.hall.send(tone(12) + np.pad(scene("knock") * 3, (7 * RATE, 0)))
+    daemon.hall.send(laid(noise(14) + tone(14, amplitude=0.03), (11, noise(0.3, 0.1))))
     until(lambda: len(daemon.events()) >= 2)
     daemon.kill()
     daemon.hall.room = room
@@ -131,7 +131,7 @@ def test_1000_alerts_through_20_broker_restarts_and_20_kills(rig):
     for fault in rng.sample(["broker", "kill"] * 20, 40):
         before = len(search(daemon.state / "journal.sqlite", Query(limit=5000)))
         daemon.hall.send(beeps)
-        wanted = before + rng.randint(1, 20)
+        wanted = before + rng.randint(15, 25)
         until(
             lambda wanted=wanted: (
                 len(search(daemon.state / "journal.sqlite", Query(limit=5000))) >= wanted
@@ -145,6 +145,9 @@ def test_1000_alerts_through_20_broker_restarts_and_20_kills(rig):
             broker.terminate()
             broker.start()
             until(lambda: daemon.status()["broker_connected"])
+    while len(daemon.events()) < 1000:  # a kill loses the audio that was still in the pipe
+        daemon.hall.send(beeps)
+        daemon.events(len(daemon.events()) + 1)
     events = until(lambda: is_delivered(daemon, 1000))
     until(
         lambda: {alert["id"] for alert in subscriber.alerts()} >= {event["id"] for event in events}

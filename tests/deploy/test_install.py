@@ -41,7 +41,7 @@ def test_the_demo_runs_once_installed_outside_the_checkout(checkout, tmp_path, o
             "-c user.name=test -c user.email=test@example.org commit -m all",
         ):
             run("git", "-C", checkout, *words.split())
-        address = f"git+{checkout.as_uri()}"
+        address = f"git+file://localhost{checkout}"
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     run(tmp_path / "venv/bin/pip", "install", "--no-compile", f"osard[demo] @ {address}")
     shutil.rmtree(checkout)

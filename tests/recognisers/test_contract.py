@@ -27,7 +27,9 @@ def trained(folder, clips, recipe):
 def test_one_class_then_another_taught_later(method, tmp_path, monkeypatch):
     if method == "cnn-evm":
         monkeypatch.setattr("osard.learning.cnn.STEPS", 300)
-    teacher, current = trained(tmp_path, examples("doorbell", count=5), Recipe(method))
+    teacher, current = trained(
+        tmp_path, examples("doorbell", count=5), Recipe(method, augment=True)
+    )
     played = scene("doorbell", "rattle", "knock", spacing_seconds=4)
     assert labels_in(played, Hearing(current())) == ["doorbell", "unknown", "unknown"]
     teacher.teach("knock", examples("knock", count=5))
@@ -75,7 +77,7 @@ def test_fifty_classes(method, tmp_path):
     ("method", "increment"), [("psr-svm", "iomsvm"), ("svm-evm", "iomsvm-knn"), ("evm", "iomsvm")]
 )
 def test_a_class_is_added_without_retraining_the_others(method, increment, tmp_path):
-    recipe = Recipe(method, FEATURES, "hann", 1536, increment=increment)
+    recipe = Recipe(method, FEATURES, "hann", 1536, increment=increment, augment=True)
     teacher, current = trained(tmp_path, examples(*TAUGHT, "rattle"), recipe)
     store, rng = ModelStore(tmp_path), np.random.default_rng(0)
     before = store.arrays(store.current())

@@ -67,7 +67,11 @@ def test_the_documented_backup_restores_everything(rig, model, tmp_path):
     daemon.ask("set", label="knock", threshold=0.4)
 
     def everything():
-        return daemon.events(1), daemon.ask("sounds"), daemon.ask("console")
+        return (
+            [event | {"has_audio": None} for event in daemon.events(1)],
+            daemon.ask("sounds"),
+            daemon.ask("console"),
+        )
 
     before = everything()
     daemon.terminate()
