@@ -13,7 +13,7 @@ from osard.recognisers.yamnet import WINDOW_FRAMES, Yamnet
 
 LEVEL = 3.0
 # YAMNet scores a class by how common it was in training, so a rare one needs less.
-VERY_COMMON, COMMON, RARE = 0.5, 0.12, 0.03
+VERY_COMMON, COMMON, UNCOMMON, RARE = 0.7, 0.2, 0.12, 0.03
 TONAL_SHARE = 0.6
 ALARM_PULSE_FRAMES, ALARM_DUTY = 35, 0.6
 DEFAULT_LABELS = (SAFETY_LABEL, "glass_break")
@@ -29,11 +29,11 @@ class Group:
 
 GROUPS = {
     SAFETY_LABEL: Group(("Smoke detector, smoke alarm", "Fire alarm"), 0.04, 10),
-    "glass_break": Group(("Shatter", "Breaking"), COMMON),
+    "glass_break": Group(("Shatter", "Breaking"), UNCOMMON),
     "baby_cry": Group(("Baby cry, infant cry", "Crying, sobbing"), RARE, 2.2),
     "dog_bark": Group(("Dog", "Bark", "Bow-wow", "Yip"), COMMON, 2.2),
     "cat": Group(("Cat", "Meow", "Caterwaul"), COMMON, 2.2),
-    "doorbell": Group(("Doorbell", "Ding-dong"), COMMON),
+    "doorbell": Group(("Doorbell", "Ding-dong"), UNCOMMON),
     "knock": Group(("Knock",), RARE),
     "siren": Group(
         (
@@ -46,8 +46,8 @@ GROUPS = {
         COMMON,
         5,
     ),
-    "scream": Group(("Screaming",), COMMON),
-    "gunshot": Group(("Gunshot, gunfire", "Machine gun", "Fusillade"), VERY_COMMON),
+    "scream": Group(("Screaming",), UNCOMMON),
+    "gunshot": Group(("Gunshot, gunfire", "Machine gun", "Fusillade"), 0.5),
     "speech": Group(("Speech",), VERY_COMMON, 2.2),
     "cough": Group(("Cough",), RARE),
     "laughter": Group(
