@@ -15,6 +15,14 @@ PATH = click.Path(path_type=Path, readable=False)
 config_option = click.option(
     "--config", "config_path", type=PATH, metavar="FILE", help="The daemon's configuration."
 )
+background_option = click.option(
+    "--background",
+    "backgrounds",
+    type=PATH,
+    multiple=True,
+    metavar="FILE",
+    help="A recording of the place with nothing happening.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 

@@ -6,7 +6,15 @@ from typing import Any
 import click
 
 from osard import limits
-from osard.cli.shared import PATH, ask_daemon, config_option, notice, print_outcome, progress_bars
+from osard.cli.shared import (
+    PATH,
+    ask_daemon,
+    background_option,
+    config_option,
+    notice,
+    print_outcome,
+    progress_bars,
+)
 from osard.errors import UserError
 from osard.names import checked_label
 from osard.recognisers.recipe import METHODS
@@ -129,14 +137,7 @@ def undo(folder: Path | None, config_path: Path | None) -> None:
 
 @click.command()
 @click.option("--method", type=click.Choice(METHODS), help="[default: the model's own]")
-@click.option(
-    "--background",
-    "backgrounds",
-    type=PATH,
-    multiple=True,
-    metavar="FILE",
-    help="A recording of the place with nothing happening.",
-)
+@background_option
 @model_option
 @config_option
 def rebuild(

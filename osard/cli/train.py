@@ -6,6 +6,7 @@ import click
 from osard import limits
 from osard.cli.shared import (
     PATH,
+    background_option,
     counted,
     print_outcome,
     progress_bars,
@@ -28,14 +29,7 @@ from osard.recognisers.recipe import METHODS
 @click.option(
     "--method", type=click.Choice(METHODS), help="[default: embedding with YAMNet, else spectral]"
 )
-@click.option(
-    "--background",
-    "backgrounds",
-    type=PATH,
-    multiple=True,
-    metavar="FILE",
-    help="A recording of the place with nothing happening.",
-)
+@background_option
 @recipe_options
 def train(clips: Path, folder: Path, backgrounds: tuple[Path, ...], **choices: Any) -> None:
     """Make a model from labelled clips.

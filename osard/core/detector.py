@@ -66,6 +66,11 @@ class _Case:
     held_tag: tuple[str, float] | None = None  # waits until the recogniser has had its say
 
 
+def _thresholds_of(namer: Recogniser | Tagger | None, chosen: Mapping[str, float]) -> Floats:
+    pairs = zip(namer.labels, namer.thresholds, strict=True) if namer else ()
+    return np.array([chosen.get(label, default) for label, default in pairs])
+
+
 class Detector:
     def __init__(self, rate: int, hearing: Hearing, clips: bool = False) -> None:
         self.rate = rate
@@ -78,15 +83,14 @@ class Detector:
         self.configure(hearing)
 
     def configure(self, hearing: Hearing) -> None:
-        def thresholds(namer: Recogniser | Tagger | None) -> Floats:
-            pairs = zip(namer.labels, namer.thresholds, strict=True) if namer else ()
-            return np.array([hearing.thresholds.get(label, default) for label, default in pairs])
-
         self.hearing = hearing
-        self._thresholds, self._tag_thresholds = (
-            thresholds(hearing.recogniser),
-            thresholds(hearing.tagger),
-        )
+        self._thresholds = _thresholds_of(hearing.recogniser, hearing.thresholds)
+        # A label that is both taught and ready-made has two scales; its setting is for the first.
+        taught = hearing.recogniser.labels if hearing.recogniser else ()
+        for_tags = {
+            label: value for label, value in hearing.thresholds.items() if label not in taught
+        }
+        self._tag_thresholds = _thresholds_of(hearing.tagger, for_tags)
         self._holds = {
             **(hearing.tagger.hold_seconds if hearing.tagger else {}),
             **hearing.hold_seconds,
@@ -264,7 +268,7 @@ class Detector:
             self._alerts,
             label,
             start,
-            position,
+            self.segmenter.read_so_far,
             float(confidence),
             sound.level_dbfs,
             case.scores,

@@ -20,7 +20,7 @@ import numpy as np
 from osard.core.framing import HOP_SECONDS, decibels
 from osard.core.history import History
 from osard.core.types import Floats, Look
-from osard.core.vad import RELEASE_DB, ChunkEnd, Frames, Vad, VadSettings
+from osard.core.vad import RELEASE_DB, WARM_UP_FRAMES, ChunkEnd, Frames, Vad, VadSettings
 
 LOOK_SECONDS = (0.315, 0.455, 0.975, 1.935)  # 30, 44, 96 and 192 of YAMNet's frames
 SCAN_STAGE = 2  # a scan is as long as this look
@@ -115,6 +115,11 @@ class Segmenter:
         self.history.length += lost_samples
         self.position = self.history.length
         self.vad.drop_partial_step()
+
+    @property
+    def read_so_far(self) -> int:
+        """The audio that it took to judge this far; the first frames wait for the VAD's warm-up."""
+        return max(self.position, min(WARM_UP_FRAMES * self._hop, self.history.length))
 
     @property
     def wanted(self) -> int:

@@ -74,7 +74,9 @@ def live_view(runtime: Runtime, seen: Mapping[str, float]) -> dict[str, Any]:
                 every=LIVE_COLUMNS_EVERY,
             )
             floor_dbfs = status["sources"][name]["noise_floor_dbfs"] or -60
-            columns = picture(magnitudes, 10 ** (floor_dbfs / 20) * 1000)
+            columns = picture(
+                magnitudes[: len(samples) * 50 // listener.rate], 10 ** (floor_dbfs / 20) * 5000
+            )
             status["sources"][name] |= {
                 "columns": base64.b64encode(columns.tobytes()).decode(),
                 "seen": recent[-1][0],

@@ -1,5 +1,6 @@
 """Folds by recording, and which classes play the known and the unknown."""
 
+import unicodedata
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -64,14 +65,17 @@ def _listed_folds(path: Path, clips: Sequence[ClipEntry]) -> list[str]:
             break
     listed: dict[str, str] = {}
     for number, cells in rows:
-        if len(cells) <= max(name_at, fold_at) or not cells[fold_at]:
+        if len(cells) <= max(name_at, fold_at) or not (cells[fold_at] and cells[name_at]):
             raise UserError(f"{path}: line {number}: expected a file name and its fold")
         name = cells[name_at].replace("\\", "/")
         if listed.setdefault(name, cells[fold_at]) != cells[fold_at]:
             raise UserError(f"{path}: line {number}: {name} is listed in two folds")
     folds, by_recording = [], dict[str, tuple[str, str]]()
     for clip in clips:
-        names = (clip.name, PurePosixPath(clip.name).name, clip.recording)
+        names = [
+            unicodedata.normalize("NFC", name)
+            for name in (clip.name, PurePosixPath(clip.name).name, clip.recording)
+        ]
         if (fold := next((listed[name] for name in names if name in listed), None)) is None:
             raise UserError(f"{path}: gives no fold for {clip.name}")
         if (first := by_recording.setdefault(clip.recording, (fold, clip.name)))[0] != fold:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from osard.core.types import Arrays, Floats, Look
 from osard.errors import missing_extra
 from osard.learning.frames import FrameLearner, Frames, Scorer, Settings
-from osard.learning.learner import STRANGER
 from osard.learning.tflite import Layer, export
 from osard.recognisers import cnn, litert, weibull
 

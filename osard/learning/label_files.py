@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -17,6 +18,8 @@ HEADINGS = {
     "end": ("offset", "end", "end_time", "endtime", "stop", "event_offset"),
     "label": ("label", "event_label", "event", "class", "name", "sound"),
 }
+# A comment but not a spreadsheet's #VALUE!, Excel's hint, or the frequency range of an Audacity label.
+_ASIDE = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|sep=|\\)")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
@@ -33,15 +36,14 @@ def read_rows(path: Path) -> list[tuple[int, list[str]]]:
     try:
         if path.stat().st_size > limits.LABEL_FILE_BYTES:
             raise UserError(f"{path}: larger than {limits.LABEL_FILE_BYTES} bytes")
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
+        lines = unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig")).split("\n")
     except UnicodeError:
         raise UserError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise UserError(f"{path}: cannot be read: {error.strerror}") from None
     rows = []
     for number, line in enumerate(lines, 1):
-        # Audacity puts a label's frequency range on a line of its own, after a backslash.
-        if line.lstrip().startswith(("#", "\\", "sep=")):
+        if _ASIDE.match(line):
             continue
         separator = next((mark for mark in "\t;|" if mark in line.strip()), ",")
         spaced = line.split(maxsplit=2)
@@ -92,7 +94,7 @@ def read_marks(path: Path) -> list[Mark]:
             continue
         columns = named or _columns_by_shape(cells)
         if columns is None:
-            if marks or _NUMBER.match(cells[0]):
+            if marks or _NUMBER.match(cells[0]) or any(map(_NUMBER.fullmatch, cells)):
                 doubtful.append(number)
             continue
         start, end, label = ([*cells, ""][min(columns[key], len(cells))] for key in HEADINGS)

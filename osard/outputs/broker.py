@@ -132,6 +132,8 @@ class Session:
         self._answered.set()
 
     def _on_disconnect(self, *details: Any) -> None:
+        # These tie the session and its client in a cycle, which would keep paho's sockets open.
+        self.client.on_connect = self.client.on_disconnect = self.client.on_publish = None
         self.lost.set()
         self._answered.set()
 

@@ -120,6 +120,18 @@ def test_nothing_taught_silences_the_smoke_alarm(taught):
     assert alerts == {taught: taught == "ignored", "smoke_alarm": False}
 
 
+def test_a_strict_threshold_for_a_taught_alarm_leaves_the_ready_made_one():
+    hearing = Hearing(
+        scripted("smoke_alarm", *[0.1] * 4), Tags("smoke_alarm"), thresholds={"smoke_alarm": 0.95}
+    )
+    assert labels_in(BEEP, hearing) == ["smoke_alarm"]
+
+
+def test_a_sound_in_the_first_moments_is_decided_once_the_floor_is_known():
+    alert, _ = events_in(laid(noise(5), (0.1, tone(0.4))), Hearing(scripted("a", *[1] * 4)))
+    assert (alert.start / RATE, alert.decided / RATE) == pytest.approx((0.1, 1.5), abs=0.05)
+
+
 def test_lost_audio_ends_the_open_event_and_moves_time_on():
     detector = Detector(RATE, Hearing(scripted("a", *[1] * 4)))
     [alert] = detector.feed(BEEP[: 3 * RATE])

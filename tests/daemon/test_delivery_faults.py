@@ -12,7 +12,7 @@ from osard.errors import UserError
 from osard.storage.journal import Query, search
 from rig.daemon import OSARD
 from rig.process import until
-from support import RATE, laid, need, noise, scene, tone
+from support import laid, need, noise, tone
 
 
 def lasting_broker(rig):
@@ -268,3 +268,13 @@ def test_a_fault_that_repeats_does_not_flood_the_log(rig):
     assert [
         sum(words in line for line in lines) for words in ("<4>hall: cannot read", "is unreachable")
     ] == [1, 1]
+
+
+def test_refused_connections_leak_no_descriptors(rig):
+    broker = rig.broker(password="right").start()
+    daemon = rig.daemon(mqtt=broker.config).start()
+    counts = []
+    for attempts in (1, 5):
+        until(lambda attempts=attempts: broker.log.count("not authorised") >= attempts)
+        counts.append(daemon.tree()[0].num_fds())
+    assert counts[1] <= counts[0] + 3

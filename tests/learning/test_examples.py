@@ -54,6 +54,12 @@ def test_a_doubtful_line_is_named(tmp_path, line, message):
         marks_in(tmp_path, f"1\t2\tknock\n{line}\n")
 
 
+@pytest.mark.parametrize("start", ["n/a", "#VALUE!", "about 1"])
+def test_a_spoilt_first_line_is_not_taken_for_a_title(tmp_path, start):
+    with pytest.raises(UserError, match="line 1"):
+        marks_in(tmp_path, f"{start}\t2\tknock\n3\t4\tknock\n")
+
+
 @given(
     st.lists(
         st.tuples(
