@@ -13,6 +13,8 @@ from osard.errors import UserError
 if TYPE_CHECKING:
     from osard.core.detector import Hearing
 
+SHORT_SECONDS = 10  # such a file may be all sound, which is then taken for the background
+
 
 def alerts_in(path: Path, hearing: "Hearing") -> Iterator[dict[str, Any]]:
     """In the order in which they were decided, each once its end is known."""
@@ -49,6 +51,8 @@ def alerts_in(path: Path, hearing: "Hearing") -> Iterator[dict[str, Any]]:
         for block in blocks:
             yield from finished(detector.feed(block))
         yield from finished(detector.flush())
+        if not detector.alerts and detector.segmenter.position < SHORT_SECONDS * rate:
+            notice(f"{path}: no sound rose above its background; begin with a moment of quiet")
 
 
 @click.command()

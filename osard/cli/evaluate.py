@@ -60,18 +60,35 @@ def describe(result: dict[str, Any]) -> str:
         steps = [
             (
                 s["classes"],
-                *(_shown(s[key] and s[key]["event"]["macro_f1"]) for key in ("closed", "open")),
+                *(
+                    _shown(s[key] and s[key]["event"]["macro_f1"])
+                    for key in ("closed", "open", "open_to_all")
+                ),
                 s["seconds"],
                 s["retraining_seconds"],
             )
             for s in result["steps"]
         ]
-        at_once = ("all at once", _shown(result["all_at_once"]["event"]["macro_f1"]), "", "", "")
+        at_once = ("all at once", _shown(result["all_at_once"]["event"]["macro_f1"]), *[""] * 4)
         parts.append(
             table(
-                [("classes", "closed F1", "open F1", "step, s", "retraining, s"), *steps, at_once]
+                [
+                    (
+                        "classes",
+                        "closed F1",
+                        "2 unknown",
+                        "all the rest unknown",
+                        "step, s",
+                        "retraining, s",
+                    ),
+                    *steps,
+                    at_once,
+                ]
             )
         )
+    if by_k := result.get("knn_frame_f1"):
+        by_distance = [(k, *row) for k, row in enumerate(zip(*by_k.values(), strict=True), 1)]
+        parts.append(table([("k-NN's frame F1, k", *by_k), *by_distance]))
     return "\n\n".join(parts)
 
 

@@ -135,7 +135,9 @@ def print_outcome(outcome: dict[str, Any]) -> None:
             percent(row["recognised"]) + f" (was {percent(row['recognised_before'])})" * change
         )
         confused = ", ".join(
-            f"{other} {share:.0%}" for other, share in list(row["confused_with"].items())[:3]
+            f"{other} {share:.0%}"
+            for other, share in list(row["confused_with"].items())[:3]
+            if share >= 0.005
         )
         rows.append((label, row["clips"], recognised, percent(row["rejected"]), confused))
     version = (
@@ -144,7 +146,7 @@ def print_outcome(outcome: dict[str, Any]) -> None:
     click.echo(f"{outcome['note']} ({version})")
     if outcome["labels"]:
         click.echo(
-            f"\n{table(rows)}\n\nShares are cross-validated by recording; a label needs two "
+            f"\n{table(rows)}\n\nCross-validated by recording, with noise added. A label needs two "
             "recordings to be tested."
         )
     for warning in outcome["warnings"]:

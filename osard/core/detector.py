@@ -79,7 +79,7 @@ class Detector:
         self._open: list[_Open] = []
         self._cases: dict[Sound, _Case] = {}
         self._events: list[Event] = []
-        self._alerts = 0
+        self.alerts = 0
         self.configure(hearing)
 
     def configure(self, hearing: Hearing) -> None:
@@ -263,9 +263,9 @@ class Detector:
             else max(sound.start, position - len(look.samples))
         )
         unknown = label == UNKNOWN
-        self._alerts += 1
+        self.alerts += 1
         alert = Alert(
-            self._alerts,
+            self.alerts,
             label,
             start,
             self.segmenter.read_so_far,

@@ -123,7 +123,7 @@ class Bench:
         return runs
 
     def incremental(self, order: Sequence[str]) -> Figures:
-        """Sections 6.4.4 and 6.5.1: classes are added one at a time, and two more play the unknown."""
+        """Sections 6.4.4 and 6.5.1: classes are added in turn; two more, or all others, are unknown."""
         first = min(FIRST_CLASSES, len(order) - 1)
         sizes = range(first, len(order) + 1)
         tested: dict[int, list[Tested]] = {size: [] for size in sizes}
@@ -153,7 +153,9 @@ class Bench:
                 cast_of(order, size, min(2, len(order) - size)),
             )
             step: dict[str, Any] = {"classes": size, "closed": summary([(closed, tested[size])])}
-            step["open"] = summary([(opened, tested[size])]) if opened.unknown else None
+            widest = cast_of(order, size, len(order) - size)
+            for key, cast in (("open", opened), ("open_to_all", widest)):
+                step[key] = summary([(cast, tested[size])]) if cast.unknown else None
             step["seconds"], step["retraining_seconds"] = (
                 seconds[size].round(2).tolist() if size > first else (None, None)
             )

@@ -7,10 +7,12 @@ from osard.config.places import yamnet_file
 from osard.errors import UserError
 from osard.evaluation.experiments import Bench, Tested, summary, sweep
 from osard.evaluation.metrics import Figures, mean_of
+from osard.evaluation.neighbours import f1_by_k
 from osard.evaluation.scenes import Surroundings, scene_scores
 from osard.evaluation.splits import Cast, cast_of, shuffled, splits_of
 from osard.learning.examples import Example
 from osard.learning.learner import Learner, Progress, learner_for
+from osard.learning.takes import Takes
 from osard.learning.teaching import keep_examples
 from osard.recognisers.recipe import METHODS, Recipe
 from osard.storage.models import ModelStore
@@ -71,7 +73,10 @@ class Protocol:
         if len(self._labels) < 2:
             raise UserError("adding classes one at a time needs two or more")
         order = shuffled(self._labels, self._seed, 0)
-        return self._about([cast_of(order, len(order), 0)]) | self._bench.incremental(order)
+        result = self._about([cast_of(order, len(order), 0)]) | self._bench.incremental(order)
+        if self._learner.recipe.increment == "iomsvm-knn":
+            result["knn_frame_f1"] = f1_by_k(Takes(self._learner, self._store), self._splits)
+        return result
 
     def in_scenes(
         self, casts: Sequence[Cast], surroundings: Surroundings, clips_per_class: int | None

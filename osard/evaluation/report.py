@@ -136,9 +136,11 @@ def page(result: Figures, table: str, runs: Runs) -> str:
                     [(point["openness"], point) for point in result["sweep"]],
                 )
             )
-        for kind in ("closed", "open") * ("steps" in result):
+        for kind in ("closed", "open", "open_to_all") * ("steps" in result):
             steps = [(step["classes"], step[kind]) for step in result["steps"] if step[kind]]
-            plots.append(_lines(f"Classes added one at a time, {kind} set", "classes", steps))
+            plots.append(
+                _lines(f"Classes added one at a time: {kind.replace('_', ' ')}", "classes", steps)
+            )
         images = "\n".join(map(_image, plots))
     title = f"osard: evaluation of {html.escape(result['method'])}"
     return (

@@ -1,6 +1,7 @@
 import http.client
 import io
 import json
+import resource
 from urllib.parse import urlsplit
 
 import pytest
@@ -38,6 +39,7 @@ class Visitor:
 
 def test_every_route_is_guarded(rig):
     daemon = rig.daemon(console={"public_urls": ["https://box.example"]}).start()
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_DATA, (500_000_000,) * 2)
     visitor = Visitor(daemon)
     assert visitor.address.startswith("127.0.0.1:")
     assert len({endpoint for endpoint, _, _ in ROUTES}) >= 8

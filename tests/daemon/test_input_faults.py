@@ -185,3 +185,11 @@ def test_when_the_clock_steps_times_follow_and_nothing_expires(rig, model, tmp_p
     assert [alert["id"] for alert in subscriber.alerts(3)] == [
         event["id"] for event in daemon.events()
     ]
+
+
+def test_a_fast_sound_card_does_not_carry_event_times_away(rig, model, tmp_path):
+    """By the sample count alone, this knock would be half a minute in the future."""
+    path = write_scene(tmp_path / "knock.wav", "knock", lead_seconds=40, spacing_seconds=60)
+    daemon = rig.daemon(sources={"hall": {"file": path, "speed": 10}}, model=model).start()
+    [event] = until(daemon.events)
+    assert datetime.fromisoformat(event["time"]).timestamp() == pytest.approx(time.time(), abs=3)

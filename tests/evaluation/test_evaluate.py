@@ -137,7 +137,10 @@ def test_each_comparison_method_names_known_sounds(osard, clips, method, monkeyp
 
 
 def test_classes_added_one_at_a_time(osard, clips):
-    table = osard("evaluate", clips, "--method", "evm", "--incremental")
+    table = osard(
+        "evaluate", clips, "--method", "evm", "--incremental", "--increment", "iomsvm-knn"
+    )
+    assert min(map(float, table.splitlines()[-1].split()[1:])) > 0.7
     assert re.search(r"\n4 +1 .*\nall at once +1\n", table)
 
 
