@@ -37,7 +37,7 @@ def _axes(title: str, x_label: str, y_label: str, height: float = 4.2) -> Any:
 
 def _image(axes: Any) -> str:
     if axes.get_legend_handles_labels()[0]:
-        axes.legend()
+        axes.figure.legend(loc="outside lower center", ncols=3, frameon=False)
     content = io.BytesIO()
     axes.figure.savefig(content, format="png", dpi=130)
     return (

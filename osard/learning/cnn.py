@@ -118,9 +118,9 @@ class CnnLearner(FrameLearner):
         ]
         scales, shapes = np.array([weibull.fit(tail) for tail in tails]).T
         # The network has learnt these very patches, so their distances can be far smaller than a
-        # new recording's. A share of the way to the other classes is the least that a tail reaches.
+        # new recording's. The tails are stretched alike, to reach part of the way to other classes.
         others = np.array([np.median(apart[~rows, column]) for column, rows in enumerate(own)])
-        scales = np.maximum(scales, LEAST_REACH * others)
+        scales *= max(LEAST_REACH * np.median(others / scales), 1)
         # One shape for all, so that far from every class the nearest one still scores highest.
         arrays: dict[str, Floats] = {
             "means": means,

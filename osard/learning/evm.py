@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from osard.core.types import Arrays, Bools, Floats
-from osard.learning.frames import FrameLearner, Frames, Scorer, Settings, outranking, standardiser
+from osard.learning.frames import FrameLearner, Frames, Scorer, Settings, standardiser
 from osard.recognisers import evm, weibull
 from osard.recognisers.kernel import squared_distances
 
@@ -25,12 +25,17 @@ def set_cover(covers: Bools) -> list[int]:
     return chosen
 
 
+def margins(arrays: Arrays, vectors: Floats, others: Floats) -> tuple[Floats, Floats]:
+    """The scale and shape of each vector's Weibull, from its distances to the nearest others."""
+    tail = min(int(arrays["tail"]), len(others))
+    nearest = np.partition(squared_distances(vectors, others), tail - 1, axis=1)[:, :tail]
+    return weibull.fit(float(arrays["margin"]) * np.sqrt(nearest))
+
+
 def extreme_vectors(arrays: Arrays, frames: Frames, column: int) -> tuple[Floats, Floats, Floats]:
     rows = evm.directions(frames.rows, arrays)
-    own, others = rows[frames.labels == column], rows[frames.labels != column]
-    tail = min(int(arrays["tail"]), len(others))
-    nearest = np.partition(squared_distances(own, others), tail - 1, axis=1)[:, :tail]
-    scales, shapes = weibull.fit(float(arrays["margin"]) * np.sqrt(nearest))
+    own = rows[frames.labels == column]
+    scales, shapes = margins(arrays, own, rows[frames.labels != column])
     hazards = evm.log_hazards(squared_distances(own, own), scales, shapes)
     chosen = set_cover(np.log(-np.log(COVER)) >= hazards.T)
     return own[chosen], scales[chosen].astype(np.float32), shapes[chosen].astype(np.float32)
@@ -55,22 +60,22 @@ class EvmLearner(FrameLearner):
 
     def fit_frames(self, frames: Frames, settings: Settings) -> Arrays:
         arrays = standardiser(frames) | {key: np.array(value) for key, value in settings.items()}
-        arrays["outranks"] = np.zeros((frames.classes, frames.classes), np.float32)
         return arrays | _joined(
             [extreme_vectors(arrays, frames, column) for column in range(frames.classes)]
         )
 
     def add_class(self, arrays: Arrays, frames: Frames, column: int) -> Arrays:
+        # The earlier vectors stay. One that the new class comes closer to than any other draws in.
+        newcomers = evm.directions(frames.rows[frames.labels == column], arrays)
+        scales = np.minimum(
+            arrays["scales"], margins(arrays, arrays["vectors"], newcomers)[0], dtype=np.float32
+        )
+        earlier = {**arrays, "scales": scales}
         classes = list(
-            zip(*(np.split(arrays[key], arrays["starts"][1:]) for key in PARTS), strict=True)
+            zip(*(np.split(earlier[key], arrays["starts"][1:]) for key in PARTS), strict=True)
         )
         classes[column : column + 1] = [extreme_vectors(arrays, frames, column)]
-        rivals = set(range(frames.classes)) - {column}
-        return {
-            **arrays,
-            **_joined(classes),
-            "outranks": outranking(arrays["outranks"], frames.classes, column, rivals),
-        }
+        return {**arrays, **_joined(classes)}
 
 
 LEARNER = EvmLearner

@@ -264,13 +264,6 @@ def standardiser(frames: Frames) -> dict[str, Floats]:
     }
 
 
-def outranking(previous: Floats, classes: int, column: int, rivals: Collection[int]) -> Floats:
-    """[i, j] is 1 where class i was trained against j, and j has not seen i."""
-    outranks = np.pad(previous, (0, classes - len(previous)))
-    outranks[column], outranks[:, column] = np.isin(np.arange(classes), list(rivals)), 0
-    return outranks
-
-
 def held_out_values(
     frames: Frames, fit_and_score: Callable[[Ints, Ints], Floats], in_sample: Floats
 ) -> Floats:

@@ -1,6 +1,6 @@
 """Trains `psr-svm` and `svm-evm`, and adds a class to them as chapter 6 does."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 import numpy as np
@@ -15,7 +15,6 @@ from osard.learning.frames import (
     Scorer,
     Settings,
     held_out_values,
-    outranking,
     standardiser,
 )
 from osard.learning.learner import STRANGER
@@ -58,6 +57,13 @@ def one_vs_all(
         machine = SVC(C=cost, kernel="precomputed").fit(wide, labels == column)
         weights[machine.support_, at], bias[at] = machine.dual_coef_[0], machine.intercept_[0]
     return weights, bias
+
+
+def outranking(previous: Floats, classes: int, column: int, rivals: Collection[int]) -> Floats:
+    """[i, j] is 1 where class i was trained against j, and j has not seen i."""
+    outranks = np.pad(previous, (0, classes - len(previous)))
+    outranks[column], outranks[:, column] = np.isin(np.arange(classes), list(rivals)), 0
+    return outranks
 
 
 class SvmLearner(FrameLearner):

@@ -8,7 +8,7 @@ import numpy as np
 
 from osard.core.types import Arrays, Floats, Look
 from osard.recognisers.features import frame_recogniser
-from osard.recognisers.kernel import newest_first, squared_distances, standardised
+from osard.recognisers.kernel import squared_distances, standardised
 from osard.recognisers.recipe import Recipe
 
 
@@ -34,7 +34,7 @@ def knownness(arrays: Arrays, frames: Floats) -> Floats:
     least = np.minimum.reduceat(hazards, arrays["starts"], axis=1).astype(np.float64)
     # Past 5 the probability is nil; a slow tail keeps the nearest class on top.
     hazard = np.exp(np.minimum(least, 5)) + np.maximum(least - 5, 0)
-    return newest_first(np.exp(-hazard), arrays["outranks"])
+    return np.asarray(np.exp(-hazard))
 
 
 def load(recipe: Recipe, arrays: Arrays, yamnet_file: Path | None) -> Callable[[Look], Floats]:

@@ -1,4 +1,4 @@
-"""What the SVMs and the EVM share: standard scores, distances, and classes added later."""
+"""What the SVMs and the EVM share: standard scores and distances."""
 
 import numpy as np
 
@@ -23,12 +23,3 @@ def rbf(frames: Floats, vectors: Floats, gamma: float) -> Floats:
     kernel *= -gamma
     np.maximum(kernel, -60, out=kernel)  # denormal numbers are many times slower
     return np.exp(kernel, out=kernel)
-
-
-def newest_first(probabilities: Floats, outranks: Floats) -> Floats:
-    """A class added later goes before those it was trained against, since they never saw it."""
-    if not outranks.any():
-        return probabilities
-    return np.asarray(
-        probabilities * np.exp(np.log(1.000001 - probabilities) @ outranks).clip(0, 1)
-    )

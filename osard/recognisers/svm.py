@@ -9,7 +9,7 @@ import numpy as np
 from osard.core.types import Arrays, Floats, Look
 from osard.recognisers import weibull
 from osard.recognisers.features import frame_recogniser
-from osard.recognisers.kernel import newest_first, rbf, standardised
+from osard.recognisers.kernel import rbf, standardised
 from osard.recognisers.recipe import Recipe
 
 PSR_CLASSES = 6  # with many more, the side term's own scatter drowns the peak
@@ -44,6 +44,15 @@ def psr_knownness(probabilities: Floats) -> Floats:
     stranger = (classes - 1) / np.sqrt(classes - 2)
     best = np.clip(stranger - peak_side_ratio(probabilities), 1e-6, 1)
     return np.asarray(probabilities * (best / (probabilities.max(axis=1) + 1e-30))[:, None])
+
+
+def newest_first(probabilities: Floats, outranks: Floats) -> Floats:
+    """A class added later goes before those it was trained against, since they never saw it."""
+    if not outranks.any():
+        return probabilities
+    return np.asarray(
+        probabilities * np.exp(np.log(1.000001 - probabilities) @ outranks).clip(0, 1)
+    )
 
 
 def knownness(arrays: Arrays, frames: Floats) -> Floats:
