@@ -28,7 +28,7 @@ def test_one_class_then_another_taught_later(method, tmp_path, monkeypatch):
     if method == "cnn-evm":
         monkeypatch.setattr("osard.learning.cnn.STEPS", 300)
     teacher, current = trained(
-        tmp_path, examples("doorbell", count=5), Recipe(method, augment=True)
+        tmp_path, examples("doorbell", count=5), Recipe(method, augment=method == "cnn-evm" or None)
     )
     played = scene("doorbell", "rattle", "knock", spacing_seconds=4)
     assert labels_in(played, Hearing(current())) == ["doorbell", "unknown", "unknown"]
