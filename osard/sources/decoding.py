@@ -34,7 +34,7 @@ AUDIO_SUFFIXES = NEEDS_PYAV | {
 }
 # Not playlists and the like, which would have FFmpeg open other files or addresses.
 PYAV_FORMATS = "mov,mp4,m4a,3gp,aac,amr,asf,matroska,webm,ogg,mp3,wav,flac,caf"
-BLOCK_SAMPLES = 1 << 18
+BLOCK_SAMPLES = 1 << 17
 LOWEST_WORKING_RATE = 8000
 
 

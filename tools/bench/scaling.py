@@ -1,13 +1,13 @@
 """Commands and pages at their usual size, and at ten times that."""
 
 import json
-import os
 import shutil
 import subprocess
 import time
 import urllib.request
 
 import numpy as np
+import psutil
 import soundfile
 
 from bench.material import RATE, report, seconds_of
@@ -43,13 +43,14 @@ def train(material):
             "--model",
             material.folder / f"trained{classes}",
         ]
-        began = time.perf_counter()
-        _, status, usage = os.wait4(
-            subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid, 0
-        )
-        assert status == 0
+        began, peak_bytes = time.perf_counter(), 0
+        with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
+            while child.poll() is None:  # the kernel's own peak would count this process's memory
+                peak_bytes = max(peak_bytes, child.memory_info().rss)
+                time.sleep(0.01)
+        assert child.returncode == 0
         report(
-            f"train, {classes} classes of {clips} clips, peak {usage.ru_maxrss / 1000:.0f} MB",
+            f"train, {classes} classes of {clips} clips, peak {peak_bytes / 1e6:.0f} MB",
             time.perf_counter() - began,
             unit=" s",
         )
