@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from functools import partial
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+from scipy import optimize, special
 from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import SVC
 
@@ -28,12 +28,16 @@ def platt_curve(values: Floats, positive: Ints) -> tuple[float, ...]:
     """A and B of equation 5.6, with Platt's softened targets."""
     ones = positive.sum()
     targets = np.where(positive, (ones + 1) / (ones + 2), 1 / (len(values) - ones + 2))
-    both = np.concatenate([values, values]).astype(np.float64)[:, None]
-    sigmoid = LogisticRegression(C=1e9, solver="newton-cholesky", tol=1e-8)
-    sigmoid.fit(
-        both, np.repeat([1, 0], len(values)), sample_weight=np.concatenate([targets, 1 - targets])
+    inputs = np.stack([values, np.ones(len(values))])
+
+    def loss_and_gradient(curve: Floats) -> tuple[float, Floats]:
+        exponent = curve @ inputs
+        loss = np.logaddexp(0, exponent) - (1 - targets) * exponent
+        return float(loss.sum()), inputs @ (targets - special.expit(-exponent))
+
+    return tuple(
+        optimize.minimize(loss_and_gradient, [-1, 0], jac=True, method="L-BFGS-B", tol=1e-12).x
     )
-    return -float(sigmoid.coef_[0, 0]), -float(sigmoid.intercept_[0])
 
 
 def weibull_curve(values: Floats, positive: Ints) -> tuple[float, ...]:
