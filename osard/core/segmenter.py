@@ -257,7 +257,8 @@ class Segmenter:
     def _close_current(self) -> None:
         if self._current:
             self._current.open = False
-        self._current, self._under = self._under[0] if self._under else None, None
+        self._current = self._under[0] if self._under else None
+        self._under = None
 
     def _follow_steady(self, chunk: ChunkEnd) -> None:
         """A sound that the floor has absorbed lasts while its strongest band stays up."""
@@ -275,4 +276,7 @@ class Segmenter:
         sound.steady = True
         sound.tonal = band > 1 and bool(np.sort(added[2:])[-2:].sum() > 0.9 * added.sum())
         self._steady.append((sound, band, float(before_db[band] + now_db[band]) / 2 + 3))
-        self._current, self._under = self._current if self._under else None, None
+        if self._under:  # the sound on top of it goes on
+            self._under = None
+        else:
+            self._current = None

@@ -1,6 +1,6 @@
 """The methods that the thesis compares itself with. They are for evaluation only.
 
-All but the Platt SVMs and OSNN are reconstructed from descriptions; docs/papers.md says how.
+All but the Platt SVMs are reconstructed from descriptions; docs/papers.md says how.
 They get the same frames, search and threshold calibration as osard's own methods.
 """
 

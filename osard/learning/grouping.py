@@ -46,11 +46,9 @@ def ward(likeness: Floats, pins: Ints) -> Ints:
         row[kept] = share * row[kept] + (1 - share) * row[gone]
         means[kept] = means[:, kept] = row
         sizes[kept] += sizes[gone]
-        pins[kept], merged[gone], clusters[clusters == gone] = (
-            max(pins[kept], pins[gone]),
-            True,
-            kept,
-        )
+        pins[kept] = max(pins[kept], pins[gone])
+        merged[gone] = True
+        clusters[clusters == gone] = kept
         table[kept] = table[:, kept] = np.where(merged, np.inf, costs([kept])[0])
         table[gone] = table[:, gone] = table[kept, kept] = np.inf
     return clusters
@@ -85,11 +83,10 @@ class Groups:
             group = self._by_group()[newest.group]
             heard = sum(member.heard for member in group)
             if len(group) > MOST_MEMBERS:
-                group[1].heard, group[1].pin = (
-                    group[1].heard + group[0].heard,
-                    group[1].pin or group[0].pin,
-                )
-                self._drop([group[0]])
+                oldest, heir = group[:2]
+                heir.heard += oldest.heard
+                heir.pin = heir.pin or oldest.pin
+                self._drop([oldest])
             self._drop(self._members[:-MOST_SOUNDS])
             return newest.group, heard
 

@@ -127,9 +127,11 @@ class Announcer:
             )
             announced[topic] = components if self._hub_returned else gone | components
             if self._sent.get(topic) != (payload := json.dumps(message)):
-                removals = {key: {"platform": old["platform"]} for key, old in gone.items()}
-                for extra in [gone, removals][not self._hub_returned :] if gone else ():
-                    yield topic, json.dumps(message | {"components": components | extra})
+                if gone and self._hub_returned:
+                    yield topic, json.dumps(message | {"components": components | gone})
+                if gone:
+                    removals = {key: {"platform": old["platform"]} for key, old in gone.items()}
+                    yield topic, json.dumps(message | {"components": components | removals})
                 self._sent[topic] = payload
                 yield topic, payload
         self._hub_returned = False

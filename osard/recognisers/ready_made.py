@@ -114,7 +114,7 @@ class ReadyMade:
         )
 
     def score(self, look: Look, only: str | None) -> Floats:
-        if not self.labels or (only and only not in self.labels):
+        if only and only not in self.labels:
             return np.zeros(len(self.labels))
         magnitudes, noise = magnitudes_of(look)
         cleaned = denoised(magnitudes, 1.5 * noise, 0.1)
