@@ -100,6 +100,37 @@ def test_the_doorbell_story(rig, page, yamnet):
     assert daemon.source()["audio_dropped_seconds"] == 0
 
 
+@pytest.mark.parametrize("action", ["Teach", "Dismiss"])
+def test_a_card_acts_on_the_sounds_that_it_shows(rig, page, action):
+    daemon = rig.daemon().start()
+    daemon.hall.play("knock", "knock")
+    daemon.events(2)
+    page.driver.get(daemon.ask("console")["console"][0])
+    until(lambda: len(page.all(".group .play")) == 2)
+    page.driver.execute_script("pages.inbox.update = async () => {}")
+    daemon.hall.play("knock")
+    daemon.events(3)
+    [group] = daemon.ask("groups")["groups"]
+    page.one(".group [name=label]").send_keys("knock")
+    page.press(action, ".group")
+    page.shows("#message", "Done")
+    [left] = daemon.ask("groups")["groups"]
+    assert [event["id"] for event in left["events"]] == [group["events"][2]["id"]]
+
+
+def test_an_unticked_sound_is_never_taught(rig, page):
+    daemon = rig.daemon(clips={"memory_megabytes": 0.1}).start()
+    daemon.hall.play("knock", "knock")
+    daemon.events(2)
+    page.driver.get(daemon.ask("console")["console"][0])
+    until(lambda: page.all(".group .clip:first-child .no-audio") and page.all(".group .play"))
+    page.all(".group [type=checkbox]")[1].click()
+    page.one(".group [name=label]").send_keys("knock", Keys.ENTER)
+    page.shows("#message", "no audio is held")
+    assert daemon.ask("sounds")["model"] is None
+    assert len(page.driver.get_log("browser")) == 1  # the refusal
+
+
 def test_the_other_pages(rig, page, model, tmp_path):
     daemon = rig.daemon(model=model).start()
     daemon.hall.play("knock", "rattle", "rattle", "knock")

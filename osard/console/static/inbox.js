@@ -1,5 +1,8 @@
 "use strict";
 
+// Commands name the sounds on the card, since its group may have changed since it was drawn.
+const idsOf = (events) => events.map((event) => event.id);
+
 function groupCard(group) {
   const like = group.events.at(-1).sounds_like;
   const name = draft(make("input", { name: "label", placeholder: "What is this?", ariaLabel: "Name for this group", maxLength: 64, required: true, autocapitalize: "none" }));
@@ -7,13 +10,18 @@ function groupCard(group) {
   const ticks = group.events.map((event) => draft(make("input", { type: "checkbox", name: event.id, checked: true })));
   const chosen = (wanted) => group.events.filter((event, at) => ticks[at].checked === wanted);
   const teach = (label) => {
-    const events = chosen(true).filter((event) => event.has_audio).map((event) => event.id);
-    if (!chosen(true).length) return say("Tick at least one sound.", { error: true });
-    act("Learning…", () => ask("teach", chosen(false).length && events.length ? { label, events } : { label, group: group.id }));
+    const ticked = chosen(true);
+    if (!ticked.length) return say("Tick at least one sound.", { error: true });
+    const held = ticked.filter((event) => event.has_audio), lost = ticked.filter((event) => !event.has_audio);
+    act("Learning…", async () => {
+      const outcome = await ask("teach", { label, events: idsOf(held.length ? held : lost) });
+      if (lost.length) await ask("dismiss", { events: idsOf(lost) });
+      return outcome;
+    });
   };
   const split = () => {
     if (!chosen(false).length || !chosen(true).length) return say("First untick the sounds that do not belong here.");
-    act("Splitting…", () => ask("split", { events: chosen(false).map((event) => event.id) }));
+    act("Splitting…", () => ask("split", { events: idsOf(chosen(false)) }));
   };
   const onsubmit = (submit) => {
     submit.preventDefault();
@@ -30,7 +38,7 @@ function groupCard(group) {
       make("button", { className: "primary" }, "Teach"),
       button("Ignore", () => teach("ignored"), { title: "Raise no alert for this sound from now on" }),
       group.events.length > 1 && button("Split", split, { title: "Move the unticked sounds to a group of their own" }),
-      button("Dismiss", () => act("Dismissing…", () => ask("dismiss", { group: group.id })), { title: "Drop this group and learn nothing" })));
+      button("Dismiss", () => act("Dismissing…", () => ask("dismiss", { events: idsOf(group.events) })), { title: "Drop this group and learn nothing" })));
 }
 
 pages.inbox = {
