@@ -66,7 +66,9 @@ class Takes:
         }
         count, takes = self._learner.takes_per_clip(len(clips)), []
         for done, clip in enumerate(clips, 1):
-            played = self._cached(clip.id, count, self._player(clip, count > 1))
+            # A clip's only take is augmented, where the first of several is as recorded.
+            name = clip.id if count > 1 else f"{clip.id}.only"
+            played = self._cached(name, count, self._player(clip, count > 1))
             if not played:
                 raise UserError(
                     f"{clip.name}: no sound stands out in it; remove it or record it again"

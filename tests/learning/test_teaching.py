@@ -1,13 +1,18 @@
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
 from itertools import pairwise
 
+import numpy as np
 import pytest
 import soundfile
 
+from osard.learning import head
+from osard.learning.learner import learner_for
 from osard.learning.loading import load_model
+from osard.learning.takes import Takes
 from osard.learning.teaching import Teacher
 from osard.storage.clips import clip_id
 from osard.storage.models import ModelStore
@@ -47,6 +52,20 @@ def test_teach_rename_forget_and_undo(osard, model, hears, tmp_path):
         assert hears() == expected
     assert "no model" in osard("undo", "--model", model)
     assert "nothing to undo" in osard("undo", "--model", model, fails=True)
+
+
+def test_cached_takes_equal_fresh_ones_once_there_is_one_for_each_clip(model, monkeypatch):
+    store = ModelStore(model)
+    manifest = store.current()
+    monkeypatch.setattr(head, "TAKES_IN_ALL", len(manifest.clips))
+
+    def rows():
+        takes = Takes(learner_for(manifest.recipe, None), store).dataset(manifest.clips).takes
+        return np.concatenate([take.rows for take in takes[: len(manifest.clips)]])
+
+    cached = rows()
+    shutil.rmtree(model / "cache")
+    assert np.array_equal(cached, rows())
 
 
 def test_an_ignored_sound_raises_nothing(model, hears):
