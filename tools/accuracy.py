@@ -6,7 +6,7 @@ and rooms/. docs/accuracy.md says where those come from.
 
 import argparse
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -289,51 +289,51 @@ def nothing(data):
         print(f"{name}, {sum(map(len, scenes)) / RATE / 60:.0f} min: {dict(labels)}", flush=True)
 
 
+def unknown_sounds(data, corpus, background, room, seed):
+    """The label and look of each alert that 220 clips raise in one room, with nothing taught."""
+    rng = np.random.default_rng(seed)
+    clips = [data.clips(corpus)[at] for at in rng.permutation(len(data.clips(corpus)))[:220]]
+    scene = compose(
+        [(clip.label, data.audio(clip)) for clip in clips], background, [room], rng, room_share=1
+    )
+    detector = Detector(RATE, Hearing(), clips=True)
+    for block in np.array_split(scene.samples, len(scene.samples) // RATE):
+        for alert in (event for event in detector.feed(block) if isinstance(event, Alert)):
+            met = (s.label for s in scene.truth if s.start - 0.5 < alert.start / RATE < s.end + 0.5)
+            yield next(met, "stray"), alert.look
+
+
+def group_figures(sounds, yamnet):
+    """Purity and the number of groups: in the inbox at the end, and as the alerts named them."""
+    groups, announced = Groups(), defaultdict(list)
+    for number, (label, look) in enumerate(sounds):
+        name, _ = groups.add({"id": number, "label": label}, fingerprint(look, yamnet))
+        announced[name].append(label)
+    inbox = [[event["label"] for event in group["events"]] for group in groups.listing()]
+    return [
+        (sum(max(Counter(labels).values()) for labels in found) / sum(map(len, found)), len(found))
+        for found in (inbox, announced.values())
+    ]
+
+
 def grouping(data):
-    for corpus, yamnet in product(CORPORA, (data.yamnet, None)):
-        figures = []
-        for seed, background in enumerate(data.recordings("backgrounds")):
-            rng = np.random.default_rng(seed)
-            clips = [
-                data.clips(corpus)[at] for at in rng.permutation(len(data.clips(corpus)))[:220]
-            ]
-            room = data.recordings("rooms")[seed % len(data.recordings("rooms"))]
-            scene = compose(
-                [(clip.label, data.audio(clip)) for clip in clips],
-                background,
-                [room],
-                rng,
-                room_share=1,
-            )
-            groups, detector = Groups(), Detector(RATE, Hearing(), clips=True)
-            for block in np.array_split(scene.samples, len(scene.samples) // RATE):
-                for alert in (event for event in detector.feed(block) if isinstance(event, Alert)):
-                    label = next(
-                        (
-                            s.label
-                            for s in scene.truth
-                            if s.start - 0.5 < alert.start / RATE < s.end + 0.5
-                        ),
-                        "stray",
-                    )
-                    groups.add(
-                        {"id": alert.number, "label": label}, fingerprint(alert.look, yamnet)
-                    )
-            counts = [
-                Counter(event["label"] for event in group["events"]) for group in groups.listing()
-            ]
-            figures.append(
-                (
-                    sum(max(c.values()) for c in counts) / sum(c.total() for c in counts),
-                    len(counts) / len({c.label for c in clips}),
+    places = list(product(data.recordings("backgrounds"), data.recordings("rooms")))
+    for corpus in CORPORA:
+        classes, figures = len({clip.label for clip in data.clips(corpus)}), defaultdict(list)
+        for seed, place in enumerate(places):
+            sounds = list(unknown_sounds(data, corpus, *place, seed))
+            for name, yamnet in (("with", data.yamnet), ("without", None)):
+                figures[name].append(np.divide(group_figures(sounds, yamnet), (1, classes)))
+        for name, rows in figures.items():
+            for where, scenes in zip(("inbox", "alerts"), np.swapaxes(rows, 0, 1), strict=True):
+                purity, each = scenes.T
+                print(
+                    f"{corpus} groups {name} YAMNet, {where}: {purity.mean():.1%} pure "
+                    f"({purity.min():.1%} to {purity.max():.1%}), {each.mean():.2f} for each class "
+                    f"({each.min():.1f} to {each.max():.1f}); {np.sum((purity >= 0.9) & (each <= 3))}"
+                    f" of {len(scenes)} scenes are 90% pure with at most 3",
+                    flush=True,
                 )
-            )
-        print(
-            "{} groups, {} YAMNet: {:.1%} pure, {:.1f} for each class".format(
-                corpus, "with" if yamnet else "without", *np.mean(figures, axis=0)
-            ),
-            flush=True,
-        )
 
 
 def main():

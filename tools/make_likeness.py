@@ -1,51 +1,52 @@
-"""Writes osard/learning/likeness.npz from generated sounds. Run it after changing the embedding."""
+"""Writes osard/learning/likeness.npz from generated sounds. Run it after changing `traits`."""
 
 from pathlib import Path
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
 from osard.config.places import yamnet_file
 from osard.learning import likeness, strangers
 from osard.learning.augment import Prepared, Stage
-from osard.recognisers.embedding import embed
 from osard.recognisers.yamnet import need_yamnet
 
-SOUNDS, TAKES, DIRECTIONS = 500, 6, 16
+SOUNDS, TAKES, DIRECTIONS = 2000, 5, 64
+# For each part: the share of the mean deviation that is added to each, since many units hardly
+# ever fire; and the power of its strength by which a direction is weakened.
+SETTINGS = {"spectral": (0.3, 1), "layers": (1.0, 2)}
+
+
+def statistics(sounds, added_deviation, power):
+    rows = np.concatenate(sounds)
+    deviation = rows.std(axis=0)
+    deviation += added_deviation * deviation.mean()
+    moves = np.concatenate([takes - takes.mean(axis=0) for takes in sounds]) / deviation
+    _, strengths, directions = randomized_svd(moves, DIRECTIONS + 1, random_state=0)
+    # Scaled so that subtracting the projection weakens each, and the strongest most.
+    shrink = np.sqrt(1 - (strengths[-1] / strengths[:-1]) ** power)[:, None]
+    return {
+        "mean": rows.mean(axis=0),
+        "deviation": deviation,
+        "directions": shrink * directions[:-1],
+    }
 
 
 def main():
-    yamnet, stage, rng = (
-        need_yamnet(yamnet_file(), "this"),
-        Stage(strangers.RATE),
-        np.random.default_rng(0),
-    )
+    yamnet = need_yamnet(yamnet_file(), "this")
+    stage, rng = Stage(strangers.RATE), np.random.default_rng(0)
     sounds = []
     for _ in range(SOUNDS):
         sound = Prepared((strangers.stranger(rng),))
-        takes = [
-            embed(looks[-1], yamnet) for _ in range(TAKES) if (looks := stage.play(sound, rng))
-        ]
-        sounds += [np.array(takes)] * (len(takes) > 1)
+        played = (stage.play(sound, rng) for _ in range(TAKES))
+        takes = [likeness.traits(looks[-1], yamnet) for looks in played if looks]
+        if len(takes) > 1:
+            sounds.append(takes)
     arrays = {}
-    for name, columns in likeness.PARTS.items():
-        rows = np.concatenate(sounds)[:, columns]
-        deviation = rows.std(axis=0)
-        deviation += deviation.mean() if name == "layers" else 1e-3  # many units hardly ever fire
-        moves = (
-            np.concatenate([takes - takes.mean(axis=0) for takes in sounds])[:, columns] / deviation
-        )
-        _, strengths, directions = np.linalg.svd(moves, full_matrices=False)
-        # Scaled so that subtracting the projection leaves each as strong as the next one after them.
-        shrink = np.sqrt(1 - strengths[DIRECTIONS] / strengths[:DIRECTIONS])[:, None]
-        arrays |= {
-            f"{name}_mean": rows.mean(axis=0),
-            f"{name}_deviation": deviation,
-            f"{name}_directions": shrink * directions[:DIRECTIONS],
-        }
-    np.savez(
-        Path(likeness.__file__).with_suffix(".npz"),
-        **{key: values.astype(np.float16) for key, values in arrays.items()},
-    )
+    for part, settings in SETTINGS.items():
+        rows = [np.array([take[part] for take in takes]) for takes in sounds]
+        for name, values in statistics(rows, *settings).items():
+            arrays[f"{part}_{name}"] = values.astype(np.float16)
+    np.savez(Path(likeness.__file__).with_suffix(".npz"), **arrays)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """Groups unknown sounds as they arrive.
 
 Each arrival regroups the recent sounds by Ward's method, so that an early guess can be mended.
-A group keeps the id that most of its members had, and what a person has split stays split.
+An id stays with the group that holds most of the sounds announced with it, and what a person has
+split stays split.
 """
 
 import secrets
@@ -13,51 +14,18 @@ from typing import Any
 
 import numpy as np
 
-from osard.core.types import Floats, Ints
+from osard.core.types import Floats
 from osard.errors import UserError
+from osard.learning.clustering import in_context, ward
 
 MOST_SOUNDS, MOST_MEMBERS = 256, 24
-LEAST_LIKENESS = 0.38  # on average, between the members of two groups that merge
-MOST_SPREAD = 1.0  # that a merge may add to the sum of squares
-
-
-def ward(likeness: Floats, pins: Ints) -> Ints:
-    """Each sound's cluster. Sounds that share a pin, other than 0, stay together and apart."""
-    means, pins = likeness.copy(), pins.copy()  # mean likeness between clusters
-    sizes, clusters = np.ones(len(pins), np.float32), np.arange(len(pins))
-
-    def costs(rows: Any) -> Floats:
-        own = means.diagonal()
-        added = (own[rows, None] + own - 2 * means[rows]) / (1 / sizes[rows, None] + 1 / sizes)
-        pinned = (pins[rows, None] > 0) & (pins > 0)
-        return np.where(
-            pinned,
-            np.where(pins[rows, None] == pins, -1, np.inf),
-            np.where(means[rows] < LEAST_LIKENESS, np.inf, added),
-        )
-
-    table = costs(slice(None))
-    np.fill_diagonal(table, np.inf)
-    merged = np.zeros(len(pins), bool)
-    while table.flat[cheapest := int(table.argmin())] <= MOST_SPREAD:
-        kept, gone = divmod(cheapest, len(pins))
-        share = sizes[kept] / (sizes[kept] + sizes[gone])
-        row = share * means[kept] + (1 - share) * means[gone]
-        row[kept] = share * row[kept] + (1 - share) * row[gone]
-        means[kept] = means[:, kept] = row
-        sizes[kept] += sizes[gone]
-        pins[kept] = max(pins[kept], pins[gone])
-        merged[gone] = True
-        clusters[clusters == gone] = kept
-        table[kept] = table[:, kept] = np.where(merged, np.inf, costs([kept])[0])
-        table[gone] = table[:, gone] = table[kept, kept] = np.inf
-    return clusters
 
 
 @dataclass(eq=False)
 class _Member:
     event: dict[str, Any]
     group: str = ""
+    announced: str = ""  # the group that its alert named
     heard: int = 1  # it also stands for older members that made way
     pin: int = 0
 
@@ -80,6 +48,7 @@ class Groups:
             self._members.append(newest := _Member(event))
             self._vectors.append(vector.astype(np.float32))
             self._regroup()
+            newest.announced = newest.group
             group = self._by_group()[newest.group]
             heard = sum(member.heard for member in group)
             if len(group) > MOST_MEMBERS:
@@ -133,7 +102,7 @@ class Groups:
                     member.pin = pin
             name = secrets.token_hex(3)
             for member in chosen:
-                member.group = name
+                member.group = member.announced = name
             return name
 
     def _by_group(self) -> dict[str, list[_Member]]:
@@ -144,16 +113,15 @@ class Groups:
 
     def _regroup(self) -> None:
         found: dict[int, list[_Member]] = {}
-        clusters = ward(self._likeness, np.array([member.pin for member in self._members]))
-        for cluster, member in zip(clusters.tolist(), self._members, strict=True):
+        pins = np.array([member.pin for member in self._members])
+        clusters = ward(in_context(self._likeness), pins).tolist()
+        for cluster, member in zip(clusters, self._members, strict=True):
             found.setdefault(cluster, []).append(member)
-        claims = Counter(
-            (cluster, member.group) for cluster, members in found.items() for member in members
-        )
         names: dict[int, str] = {}
-        for (cluster, name), _ in claims.most_common():
-            if name and cluster not in names and name not in names.values():
-                names[cluster] = name
+        for held in ([m.announced for m in self._members], [m.group for m in self._members]):
+            for (cluster, name), _ in Counter(zip(clusters, held, strict=True)).most_common():
+                if name and cluster not in names and name not in names.values():
+                    names[cluster] = name
         for cluster, members in found.items():
             name = names.get(cluster) or secrets.token_hex(3)
             for member in members:

@@ -1,6 +1,6 @@
 """How alike two sounds are, when nobody has named either.
 
-`likeness.npz` says how sounds' vectors spread, and along which directions one sound's vector moves
+`likeness.npz` says how sounds' traits spread, and along which directions one sound's traits move
 from room to room. tools/make_likeness.py computes it from generated sounds alone.
 """
 
@@ -10,14 +10,13 @@ from importlib import resources
 import numpy as np
 
 from osard.core.types import Arrays, Floats, Look
-from osard.recognisers.embedding import LAYER_SIZE, SPECTRAL_SIZE, embed
+from osard.recognisers.embedding import LEVEL, pooled, spectral_statistics
+from osard.recognisers.logmel import levelled, mel_magnitudes
 from osard.recognisers.yamnet import Yamnet
 
-PARTS = {
-    "spectral": slice(0, SPECTRAL_SIZE),
-    "layers": slice(SPECTRAL_SIZE, SPECTRAL_SIZE + 3 * LAYER_SIZE),
-}
-WEIGHTS = {"spectral": 0.7, "layers": 1.0}
+LOWEST_HZ = 40.0  # thuds differ mostly below the bands that YAMNet was trained on
+YAMNET_LEVEL, LAYERS = 3.0, 3
+WEIGHTS = {"spectral": 0.5, "layers": 1.0}
 
 
 @cache
@@ -29,13 +28,32 @@ def _spread() -> Arrays:
         return {key: values.astype(np.float32) for key, values in stored.items()}
 
 
+def _unit(vector: Floats) -> Floats:
+    return np.asarray(vector / np.sqrt(vector @ vector + 1e-12))
+
+
+def traits(look: Look, yamnet: Yamnet | None) -> dict[str, Floats]:
+    """The background is left in: what subtracting it leaves behind makes faint sounds look alike."""
+    magnitudes = mel_magnitudes(look.samples, look.rate, lowest_hz=LOWEST_HZ)
+    noise = mel_magnitudes(look.before, look.rate, every=2, lowest_hz=LOWEST_HZ).mean(axis=0)
+    least = 2 * noise + 1e-4 * magnitudes.max() + 1e-9  # a camera's upper bands hold nothing
+    weights = np.log(np.maximum(magnitudes / least, 1)).mean(axis=1) + 1e-6
+    weights /= weights.max()
+    found = {"spectral": spectral_statistics(levelled(magnitudes, LEVEL), weights)}
+    if yamnet:
+        layers = yamnet.layers(levelled(magnitudes, YAMNET_LEVEL))[:LAYERS]
+        found["layers"] = np.concatenate(
+            [_unit(np.sqrt(pooled(layer, weights))) for layer in layers]
+        )
+    return found
+
+
 def fingerprint(look: Look, yamnet: Yamnet | None) -> Floats:
     """Of unit length, so that the product of two is their likeness."""
-    vector, spread, parts = embed(look, yamnet), _spread(), []
-    for name in PARTS if yamnet else ("spectral",):
-        part = (vector[PARTS[name]] - spread[f"{name}_mean"]) / spread[f"{name}_deviation"]
+    spread, parts = _spread(), []
+    for name, values in traits(look, yamnet).items():
+        part = (values - spread[f"{name}_mean"]) / spread[f"{name}_deviation"]
         directions = spread[f"{name}_directions"]
         part -= (directions @ part) @ directions
-        parts.append(part * (WEIGHTS[name] / np.sqrt(part @ part + 1e-12)))
-    whole = np.concatenate(parts)
-    return np.asarray(whole / np.sqrt(whole @ whole + 1e-12))
+        parts.append(WEIGHTS[name] * _unit(part))
+    return _unit(np.concatenate(parts))

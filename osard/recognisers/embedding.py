@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from osard.core.types import Floats, Look
 from osard.recognisers.logmel import BANDS, denoised, levelled, loudness, magnitudes_of
@@ -40,7 +41,7 @@ def _frequency_filters() -> tuple[Floats, Floats]:
     )
 
 
-def _spectral(magnitudes: Floats, weights: Floats) -> Floats:
+def spectral_statistics(magnitudes: Floats, weights: Floats) -> Floats:
     """How the log-mel picture rises, falls and ripples at several scales of time and frequency."""
     picture = np.log(magnitudes + SPECTRAL_FLOOR) - np.float32(np.log(SPECTRAL_FLOOR))
     filters, pooling = _frequency_filters()
@@ -84,6 +85,13 @@ def _pairs() -> tuple[np.ndarray, ...]:
     return np.triu_indices(REGIONS, 1)
 
 
+def pooled(layer: NDArray[np.uint8], weights: Floats) -> Floats:
+    """Over time only: where in the spectrum a pattern lies tells sounds apart."""
+    steps = np.arange(len(layer)) * len(weights) // len(layer)
+    activations = layer.reshape(len(layer), -1).astype(np.float32)
+    return np.asarray(np.maximum.reduceat(weights, steps) @ activations)
+
+
 def embed(look: Look, yamnet: Yamnet | None) -> Floats:
     magnitudes, noise = magnitudes_of(look)
     key = ("embedding", len(magnitudes), bool(yamnet))
@@ -91,14 +99,9 @@ def embed(look: Look, yamnet: Yamnet | None) -> Floats:
         weights = loudness(denoised(magnitudes, noise, 0))
         weights /= weights.max()
         cleaned = levelled(denoised(magnitudes, noise, 0.25), LEVEL)
-        parts = [_spectral(cleaned, weights)]
+        parts = [spectral_statistics(cleaned, weights)]
         for layer in yamnet.layers(cleaned) if yamnet else ():
-            # Pooled over time only: where in the spectrum a pattern lies tells sounds apart.
-            steps = np.arange(len(layer)) * len(weights) // len(layer)
-            pooled = np.maximum.reduceat(weights, steps) @ layer.reshape(len(layer), -1).astype(
-                np.float32
-            )
-            root = np.sqrt(pooled)
+            root = np.sqrt(pooled(layer, weights))
             root *= np.sqrt(root)
             parts.append(root / np.sqrt(root @ root + 1e-9))
         look.shared[key] = np.concatenate(parts)

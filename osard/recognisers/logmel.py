@@ -26,16 +26,18 @@ def triangles(hertz: Floats, lowest: float, highest: float, count: int) -> Float
 
 
 @cache
-def _analysis(rate: int) -> tuple[Floats, int, Floats]:
+def _analysis(rate: int, lowest_hz: float) -> tuple[Floats, int, Floats]:
     length, size = round(WINDOW_SECONDS * rate), fast_length(FFT_SECONDS * rate)
     window = (0.5 - 0.5 * np.cos(2 * np.pi * np.arange(length) / length)).astype(np.float32)
     hertz = np.fft.rfftfreq(size, 1 / rate)
-    return window, size, triangles(hertz[hertz <= HIGHEST_HZ], LOWEST_HZ, HIGHEST_HZ, BANDS)
+    return window, size, triangles(hertz[hertz <= HIGHEST_HZ], lowest_hz, HIGHEST_HZ, BANDS)
 
 
-def mel_magnitudes(samples: Floats, rate: int, first_frame: int = 0, every: int = 1) -> Floats:
+def mel_magnitudes(
+    samples: Floats, rate: int, first_frame: int = 0, every: int = 1, lowest_hz: float = LOWEST_HZ
+) -> Floats:
     """(frames, BANDS), a frame every 10 ms. Rounding must not cost a look its last frame."""
-    window, size, filters = _analysis(rate)
+    window, size, filters = _analysis(rate, lowest_hz)
     hop = int(HOP_SECONDS * rate)
     count = round((len(samples) / rate - WINDOW_SECONDS) / HOP_SECONDS) + 1
     frames = frames_of(samples, len(window), hop)[first_frame:count:every]

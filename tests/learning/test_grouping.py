@@ -1,8 +1,17 @@
 import numpy as np
+import pytest
 from scipy.cluster import hierarchy
 
-from osard.learning import grouping
-from osard.learning.grouping import Groups, ward
+import accuracy
+from osard.core.detector import Detector, Hearing
+from osard.core.types import Alert
+from osard.learning import clustering, grouping
+from osard.learning.clustering import in_context, ward
+from osard.learning.grouping import Groups
+from osard.learning.likeness import fingerprint
+from osard.recognisers.yamnet import need_yamnet
+from osard.storage.clips import Audio
+from support import RATE, scene, shared
 
 
 def near(centre, rng, spread=0.03):
@@ -15,14 +24,35 @@ def members(groups):
 
 
 def test_ward_equals_scipys(monkeypatch):
-    monkeypatch.setattr(grouping, "LEAST_LIKENESS", -1)
+    monkeypatch.setattr(clustering, "LEAST_LIKENESS", -1)
     rng = np.random.default_rng(0)
     vectors = np.array([near(number % 5, rng, 0.12) for number in range(80)])
     ours = ward(vectors @ vectors.T, np.zeros(80, int))
     theirs = hierarchy.fcluster(
-        hierarchy.ward(vectors), np.sqrt(2 * grouping.MOST_SPREAD), "distance"
+        hierarchy.ward(vectors), np.sqrt(2 * clustering.MOST_SPREAD), "distance"
     )
     assert 5 <= len(set(ours)) == len(set(theirs)) == len(set(zip(ours, theirs, strict=True))) < 40
+
+
+def test_sounds_that_others_link_grow_alike_and_a_stranger_does_not():
+    angles = np.linspace(0, np.pi / 2, 12)
+    chain = np.c_[np.cos(angles), np.sin(angles), np.zeros((12, 98))]
+    vectors = np.r_[chain, np.eye(100)[2:]]
+    likeness = in_context(vectors @ vectors.T)
+    assert likeness[0, 11] > 0.3  # the chain's ends have nothing in common
+    assert np.allclose(likeness[12:], np.eye(110)[12:])
+
+
+def test_an_id_stays_with_the_sounds_that_were_announced_with_it(monkeypatch):
+    groups, rng = Groups(), np.random.default_rng(0)
+    clusters = iter([[0], [0, 0], [0, 0, 2], [0, 0, 2, 2], [0] * 5, [0, 0, 2, 2, 0, 2]])
+    monkeypatch.setattr(grouping, "ward", lambda likeness, pins: np.array(next(clusters)))
+    first, _, second, _, merged, parted = (
+        groups.add({"id": name}, near(0, rng))[0] for name in "abcdef"
+    )
+    assert first != second
+    assert (merged, parted) == (first, second)
+    assert groups.events_of(second) == ["c", "d", "f"]
 
 
 def test_a_sound_that_repeats_keeps_its_group_and_crowds_out_no_other():
@@ -48,3 +78,30 @@ def test_a_split_lasts():
     groups.add({"id": "e"}, near(1, rng))
     assert members(groups) == [["a", "c"], ["b", "d"], ["e"]]
     assert groups.events_of(name) == ["b", "d"]
+
+
+@pytest.mark.parametrize("rate", [8000, 16_000, 48_000])
+@pytest.mark.parametrize("with_yamnet", [True, False])
+def test_three_of_each_sound_make_a_group_each(request, with_yamnet, rate):
+    yamnet = need_yamnet(request.getfixturevalue("yamnet"), "this") if with_yamnet else None
+    names = ["doorbell", "knock", "rattle"] * 3
+    detector, groups = Detector(rate, Hearing(), clips=True), Groups()
+    events = detector.feed(Audio(scene(*names), RATE).at(rate)) + detector.flush()
+    for name, alert in zip(names, (e for e in events if isinstance(e, Alert)), strict=True):
+        groups.add({"id": name}, fingerprint(alert.look, yamnet))
+    assert members(groups) == [[name] * 3 for name in names[:3]]
+
+
+def test_office_sounds_make_few_and_pure_groups(yamnet, tmp_path):
+    """The first three scenes of tools/accuracy.py: one in each room."""
+    data = accuracy.Data(shared("data"), tmp_path)
+    background = data.recordings("backgrounds")[0]
+    figures = [
+        accuracy.group_figures(
+            accuracy.unknown_sounds(data, "office", background, room, seed), data.yamnet
+        )[0]
+        for seed, room in enumerate(data.recordings("rooms"))
+    ]
+    purity, groups = np.mean(figures, axis=0)
+    assert purity >= 0.9
+    assert groups <= 3 * 11
