@@ -289,6 +289,12 @@ def nothing(data):
         print(f"{name}, {sum(map(len, scenes)) / RATE / 60:.0f} min: {dict(labels)}", flush=True)
 
 
+def alerts_with_looks(samples, rate):
+    detector = Detector(rate, Hearing(), clips=True)
+    for block in np.array_split(samples, len(samples) // rate):
+        yield from (event for event in detector.feed(block) if isinstance(event, Alert))
+
+
 def unknown_sounds(data, corpus, background, room, seed):
     """The label and look of each alert that 220 clips raise in one room, with nothing taught."""
     rng = np.random.default_rng(seed)
@@ -296,11 +302,9 @@ def unknown_sounds(data, corpus, background, room, seed):
     scene = compose(
         [(clip.label, data.audio(clip)) for clip in clips], background, [room], rng, room_share=1
     )
-    detector = Detector(RATE, Hearing(), clips=True)
-    for block in np.array_split(scene.samples, len(scene.samples) // RATE):
-        for alert in (event for event in detector.feed(block) if isinstance(event, Alert)):
-            met = (s.label for s in scene.truth if s.start - 0.5 < alert.start / RATE < s.end + 0.5)
-            yield next(met, "stray"), alert.look
+    for alert in alerts_with_looks(scene.samples, RATE):
+        met = (s.label for s in scene.truth if s.start - 0.5 < alert.start / RATE < s.end + 0.5)
+        yield next(met, "stray"), alert.look
 
 
 def group_figures(sounds, yamnet):

@@ -1,6 +1,6 @@
 """Groups unknown sounds as they arrive.
 
-Each arrival regroups the recent sounds by Ward's method, so that an early guess can be mended.
+Each arrival regroups the recent sounds, so that an early guess can be mended.
 An id stays with the group that holds most of the sounds announced with it, and what a person has
 split stays split.
 """
@@ -16,7 +16,7 @@ import numpy as np
 
 from osard.core.types import Floats
 from osard.errors import UserError
-from osard.learning.clustering import in_context, ward
+from osard.learning.clustering import clusters_of
 
 MOST_SOUNDS, MOST_MEMBERS = 256, 24
 
@@ -114,7 +114,7 @@ class Groups:
     def _regroup(self) -> None:
         found: dict[int, list[_Member]] = {}
         pins = np.array([member.pin for member in self._members])
-        clusters = ward(in_context(self._likeness), pins).tolist()
+        clusters = clusters_of(self._likeness, pins).tolist()
         for cluster, member in zip(clusters, self._members, strict=True):
             found.setdefault(cluster, []).append(member)
         names: dict[int, str] = {}

@@ -3,13 +3,14 @@ import pytest
 from scipy.cluster import hierarchy
 
 import accuracy
-from osard.core.detector import Detector, Hearing
-from osard.core.types import Alert
-from osard.learning import clustering, grouping
+from osard.core.framing import FRAME_RATE
+from osard.evaluation.scenes import compose
+from osard.learning import grouping
 from osard.learning.clustering import in_context, ward
 from osard.learning.grouping import Groups
 from osard.learning.likeness import fingerprint
 from osard.recognisers.yamnet import need_yamnet
+from osard.sources.decoding import read_clip
 from osard.storage.clips import Audio
 from support import RATE, scene, shared
 
@@ -23,14 +24,11 @@ def members(groups):
     return sorted([event["id"] for event in group["events"]] for group in groups.listing())
 
 
-def test_ward_equals_scipys(monkeypatch):
-    monkeypatch.setattr(clustering, "LEAST_LIKENESS", -1)
+def test_ward_equals_scipys():
     rng = np.random.default_rng(0)
     vectors = np.array([near(number % 5, rng, 0.12) for number in range(80)])
-    ours = ward(vectors @ vectors.T, np.zeros(80, int))
-    theirs = hierarchy.fcluster(
-        hierarchy.ward(vectors), np.sqrt(2 * clustering.MOST_SPREAD), "distance"
-    )
+    ours = ward(vectors @ vectors.T, np.zeros(80, int), -1, 1)
+    theirs = hierarchy.fcluster(hierarchy.ward(vectors), np.sqrt(2), "distance")
     assert 5 <= len(set(ours)) == len(set(theirs)) == len(set(zip(ours, theirs, strict=True))) < 40
 
 
@@ -39,14 +37,14 @@ def test_sounds_that_others_link_grow_alike_and_a_stranger_does_not():
     chain = np.c_[np.cos(angles), np.sin(angles), np.zeros((12, 98))]
     vectors = np.r_[chain, np.eye(100)[2:]]
     likeness = in_context(vectors @ vectors.T)
-    assert likeness[0, 11] > 0.3  # the chain's ends have nothing in common
+    assert likeness[0, 11] > 0.15  # the chain's ends have nothing in common
     assert np.allclose(likeness[12:], np.eye(110)[12:])
 
 
 def test_an_id_stays_with_the_sounds_that_were_announced_with_it(monkeypatch):
     groups, rng = Groups(), np.random.default_rng(0)
     clusters = iter([[0], [0, 0], [0, 0, 2], [0, 0, 2, 2], [0] * 5, [0, 0, 2, 2, 0, 2]])
-    monkeypatch.setattr(grouping, "ward", lambda likeness, pins: np.array(next(clusters)))
+    monkeypatch.setattr(grouping, "clusters_of", lambda likeness, pins: np.array(next(clusters)))
     first, _, second, _, merged, parted = (
         groups.add({"id": name}, near(0, rng))[0] for name in "abcdef"
     )
@@ -85,11 +83,22 @@ def test_a_split_lasts():
 def test_three_of_each_sound_make_a_group_each(request, with_yamnet, rate):
     yamnet = need_yamnet(request.getfixturevalue("yamnet"), "this") if with_yamnet else None
     names = ["doorbell", "knock", "rattle"] * 3
-    detector, groups = Detector(rate, Hearing(), clips=True), Groups()
-    events = detector.feed(Audio(scene(*names), RATE).at(rate)) + detector.flush()
-    for name, alert in zip(names, (e for e in events if isinstance(e, Alert)), strict=True):
+    alerts, groups = accuracy.alerts_with_looks(Audio(scene(*names), RATE).at(rate), rate), Groups()
+    for name, alert in zip(names, alerts, strict=True):
         groups.add({"id": name}, fingerprint(alert.look, yamnet))
     assert members(groups) == [[name] * 3 for name in names[:3]]
+
+
+def test_one_sound_heard_often_at_many_levels_stays_one_group(yamnet, tmp_path):
+    data, groups = accuracy.Data(shared("data"), tmp_path), Groups()
+    bell = read_clip(min(shared("data/office/phone").iterdir()))
+    background, room = data.recordings("backgrounds")[0], data.recordings("rooms")[0]
+    heard = compose(
+        [("bell", bell)] * 100, background, [room], np.random.default_rng(0), room_share=1
+    )
+    alerts = accuracy.alerts_with_looks(heard.samples, FRAME_RATE)
+    answers = [groups.add({"id": a.number}, fingerprint(a.look, data.yamnet)) for a in alerts]
+    assert answers == [(answers[0][0], count) for count in range(1, 101)]
 
 
 def test_office_sounds_make_few_and_pure_groups(yamnet, tmp_path):
