@@ -13,6 +13,7 @@ from bench.material import Material
 ROWS = [
     live.delay,
     live.quiet_microphone,
+    live.idle_console,
     live.sixteen_streams,
     live.many_streams,
     live.start_and_reload,

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import threading
 import time
+import urllib.request
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from osard.config.places import yamnet_file
 from osard.evaluation.scenes import looped
 from rig.broker import Mosquitto, Subscriber
 from rig.camera import Cameras
-from rig.daemon import OSARD, Daemon
+from rig.daemon import OSARD, Daemon, Pipe
 from rig.microphone import Microphone
 from rig.process import Program, until
 
@@ -114,6 +115,20 @@ def quiet_microphone(material):
         assert ours.source("microphone")["online"]
     report("one quiet microphone, CPU", *cpu, "% of a core")
     report("one quiet microphone, memory", *memory, " MB")
+
+
+def idle_console(material):
+    with Stage(material) as stage:
+        daemons = {}
+        for name, config in (("off", {"console": {"enabled": False}}), ("new", {}), ("left", {})):
+            pipe = stage.keep(Pipe(stage.folder / f"{name}.pipe"))
+            daemons[name] = stage.osard(name, sources={"hall": pipe.config}, **config).start()
+        link = daemons["left"].ask("console")["console"][0]
+        urllib.request.urlopen(link).read()
+        urllib.request.urlopen(link.replace("/?", "/api?"), b'{"command": "live"}').read()
+        cpu, _ = costs(daemons.values(), material.seconds)
+    for state, share in zip(("off", "never visited", "visited and left"), cpu, strict=True):
+        report(f"one quiet pipe, CPU, console {state}", share, unit="% of a core")
 
 
 def clock_of(microphone):
