@@ -1,5 +1,4 @@
 import json
-from collections import Counter
 from pathlib import Path
 
 import click
@@ -31,7 +30,6 @@ def groups(
     ]
     for group in found:
         events = group["events"]
-        like = Counter(event.get("sounds_like") for event in events).most_common(1)[0][0]
         rows.append(
             (
                 group["id"],
@@ -39,7 +37,7 @@ def groups(
                 sum(e["has_audio"] for e in events),
                 events[-1]["time"][:19] + "Z",
                 events[-1]["source"],
-                like,
+                group["sounds_like"],
             )
         )
     click.echo(json.dumps(found) if as_json else table(rows))

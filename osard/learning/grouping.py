@@ -30,6 +30,13 @@ class _Member:
     pin: int = 0
 
 
+def _sounds_like(members: Sequence[_Member]) -> str:
+    """The commonest guesses, since YAMNet's guess at any one sound is often wild."""
+    guesses = filter(None, (member.event.get("sounds_like") for member in members))
+    votes = Counter(name for guess in guesses for name in guess.split(", "))
+    return ", ".join(name for name, _ in votes.most_common(2))
+
+
 class Groups:
     def __init__(self) -> None:
         self._members: list[_Member] = []  # oldest first
@@ -70,6 +77,7 @@ class Groups:
             {
                 "id": name,
                 "heard": sum(m.heard for m in groups[name]),
+                "sounds_like": _sounds_like(groups[name]),
                 "events": [m.event for m in groups[name]],
             }
             for name in order

@@ -61,6 +61,14 @@ def test_a_sound_that_repeats_keeps_its_group_and_crowds_out_no_other():
     assert groups.add({"id": "again"}, near(0, rng)) == (rare, 2)
 
 
+def test_a_group_sounds_like_most_of_its_members():
+    groups, rng = Groups(), np.random.default_rng(0)
+    for number, guess in enumerate(["Chicken, Fowl", "Knock, Door", "Thump, Door", "Door, Knock"]):
+        groups.add({"id": number, "sounds_like": guess}, near(0, rng))
+    groups.add({"id": "without YAMNet"}, near(1, rng))
+    assert [group["sounds_like"] for group in groups.listing()] == ["", "Door, Knock"]
+
+
 def test_memory_is_bounded():
     groups, rng = Groups(), np.random.default_rng(0)
     for number in range(300):

@@ -4,7 +4,6 @@
 const idsOf = (events) => events.map((event) => event.id);
 
 function groupCard(group) {
-  const like = group.events.at(-1).sounds_like;
   const name = draft(make("input", { name: "label", placeholder: "What is this?", ariaLabel: "Name for this group", maxLength: 64, required: true, autocapitalize: "none" }));
   name.setAttribute("list", "labels");
   const ticks = group.events.map((event) => draft(make("input", { type: "checkbox", name: event.id, checked: true })));
@@ -29,7 +28,7 @@ function groupCard(group) {
   };
   return make("form", { className: "card group", onsubmit },
     make("h3", {}, `Heard ${group.heard === 1 ? "once" : `${group.heard} times`}`,
-      make("span", { className: "hint" }, ` · ${present([like && `sounds like ${like}`, `group ${group.id}`]).join(" · ")}`)),
+      make("span", { className: "hint" }, ` · ${present([group.sounds_like && `sounds like ${group.sounds_like}`, `group ${group.id}`]).join(" · ")}`)),
     make("div", { className: "clips" }, group.events.map((event, at) => make("div", { className: "clip" },
       event.has_audio ? clipButton(event.id, `the sound at ${clock(event.time)}`) : make("span", { className: "no-audio hint" }, "no audio held"),
       make("label", {}, ticks[at], `${clock(event.time)}, ${event.source}`)))),
