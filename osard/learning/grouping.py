@@ -7,7 +7,7 @@ split stays split.
 
 import secrets
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -24,10 +24,15 @@ MOST_SOUNDS, MOST_MEMBERS = 256, 24
 @dataclass(eq=False)
 class _Member:
     event: dict[str, Any]
+    vector: Floats
     group: str = ""
     announced: str = ""  # the group that its alert named
     heard: int = 1  # it also stands for older members that made way
     pin: int = 0
+
+
+def _new_id() -> str:
+    return secrets.token_hex(3)
 
 
 def _sounds_like(members: Sequence[_Member]) -> str:
@@ -40,7 +45,6 @@ def _sounds_like(members: Sequence[_Member]) -> str:
 class Groups:
     def __init__(self) -> None:
         self._members: list[_Member] = []  # oldest first
-        self._vectors: list[Floats] = []
         self._likeness: Floats = np.zeros((0, 0), np.float32)
         self._lock = threading.Lock()
 
@@ -48,12 +52,12 @@ class Groups:
         """The event's group, and how often that has been heard."""
         with self._lock:
             row = [
-                float(other @ vector) if len(other) == len(vector) else 0 for other in self._vectors
+                float(other.vector @ vector) if len(other.vector) == len(vector) else 0
+                for other in self._members
             ]
             self._likeness = np.pad(self._likeness, (0, 1))
             self._likeness[-1] = self._likeness[:, -1] = [*row, 1]
-            self._members.append(newest := _Member(event))
-            self._vectors.append(vector.astype(np.float32))
+            self._members.append(newest := _Member(event, vector.astype(np.float32)))
             self._regroup()
             newest.announced = newest.group
             group = self._by_group()[newest.group]
@@ -69,10 +73,8 @@ class Groups:
     def listing(self) -> list[dict[str, Any]]:
         """The group heard last comes first."""
         with self._lock:
-            groups, order = (
-                self._by_group(),
-                dict.fromkeys(member.group for member in reversed(self._members)),
-            )
+            groups = self._by_group()
+            order = dict.fromkeys(member.group for member in reversed(self._members))
         return [
             {
                 "id": name,
@@ -91,15 +93,14 @@ class Groups:
 
     def remove(self, event_ids: Collection[str]) -> int:
         with self._lock:
-            self._drop(
-                chosen := [member for member in self._members if member.event["id"] in event_ids]
-            )
+            chosen = self._members_among(event_ids)
+            self._drop(chosen)
         return len(chosen)
 
     def split(self, event_ids: Collection[str]) -> str:
         """Moves the events to a group of their own, and gives its id."""
         with self._lock:
-            chosen = [member for member in self._members if member.event["id"] in event_ids]
+            chosen = self._members_among(event_ids)
             if not chosen:
                 raise UserError("none of those events is in a group")
             left = [members for members in self._by_group().values() if set(members) & set(chosen)]
@@ -108,10 +109,13 @@ class Groups:
             ):
                 for member in members:
                     member.pin = pin
-            name = secrets.token_hex(3)
+            name = _new_id()
             for member in chosen:
                 member.group = member.announced = name
             return name
+
+    def _members_among(self, event_ids: Collection[str]) -> list[_Member]:
+        return [member for member in self._members if member.event["id"] in event_ids]
 
     def _by_group(self) -> dict[str, list[_Member]]:
         groups: dict[str, list[_Member]] = {}
@@ -120,26 +124,18 @@ class Groups:
         return groups
 
     def _regroup(self) -> None:
-        found: dict[int, list[_Member]] = {}
         pins = np.array([member.pin for member in self._members])
         clusters = clusters_of(self._likeness, pins).tolist()
-        for cluster, member in zip(clusters, self._members, strict=True):
-            found.setdefault(cluster, []).append(member)
-        names: dict[int, str] = {}
+        names: dict[int, str] = defaultdict(_new_id)
         for held in ([m.announced for m in self._members], [m.group for m in self._members]):
             for (cluster, name), _ in Counter(zip(clusters, held, strict=True)).most_common():
                 if name and cluster not in names and name not in names.values():
                     names[cluster] = name
-        for cluster, members in found.items():
-            name = names.get(cluster) or secrets.token_hex(3)
-            for member in members:
-                member.group = name
+        for cluster, member in zip(clusters, self._members, strict=True):
+            member.group = names[cluster]
 
     def _drop(self, doomed: Sequence[_Member]) -> None:
         if doomed:
             kept = [at for at, member in enumerate(self._members) if member not in doomed]
-            self._members, self._vectors = (
-                [self._members[at] for at in kept],
-                [self._vectors[at] for at in kept],
-            )
+            self._members = [self._members[at] for at in kept]
             self._likeness = self._likeness[np.ix_(kept, kept)]
