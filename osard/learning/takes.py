@@ -32,10 +32,16 @@ class Takes:
         self, learner: Learner, store: ModelStore, backgrounds: Sequence[str] = ()
     ) -> None:
         self._learner, self._store, self._backgrounds = learner, store, backgrounds
-        recipe = replace(learner.recipe, increment="", distance="")
-        self.signature = hashlib.sha256(
-            repr((__version__, recipe, tuple(backgrounds))).encode()
-        ).hexdigest()[:10]
+
+    def signature(self, clips: int) -> str:
+        """Of all that takes depend on, besides their own clip."""
+        recipe = replace(self._learner.recipe, increment="", distance="")
+        settings = __version__, recipe, tuple(self._backgrounds), self._as_recorded_first(clips)
+        return hashlib.sha256(repr(settings).encode()).hexdigest()[:10]
+
+    def _as_recorded_first(self, clips: int) -> bool:
+        """A clip's only take is augmented."""
+        return self._learner.takes_per_clip(clips) > 1
 
     @cached_property
     def _stage(self) -> Stage:
@@ -65,10 +71,10 @@ class Takes:
             for number, name in enumerate(dict.fromkeys(clip.recording for clip in clips))
         }
         count, takes = self._learner.takes_per_clip(len(clips)), []
+        signature = self.signature(len(clips))
+        as_recorded_first = self._as_recorded_first(len(clips))
         for done, clip in enumerate(clips, 1):
-            # A clip's only take is augmented, where the first of several is as recorded.
-            name = clip.id if count > 1 else f"{clip.id}.only"
-            played = self._cached(name, count, self._player(clip, count > 1))
+            played = self._cached(clip.id, signature, count, self._player(clip, as_recorded_first))
             if not played:
                 raise UserError(
                     f"{clip.name}: no sound stands out in it; remove it or record it again"
@@ -77,7 +83,7 @@ class Takes:
                 Take(labels.index(clip.label), recordings[clip.recording], rows) for rows in played
             ]
             self._learner.progress("listening", done, len(clips))
-        played = self._cached("strangers", self._learner.strangers, self._play_stranger)
+        played = self._cached("strangers", signature, self._learner.strangers, self._play_stranger)
         takes += [
             Take(STRANGER, len(recordings) + number, rows) for number, rows in enumerate(played)
         ]
@@ -115,8 +121,10 @@ class Takes:
         sound = Audio(strangers.stranger(rng), strangers.RATE).at(self._learner.rate)
         return self._stage.play(Prepared((sound,)), rng)
 
-    def _cached(self, name: str, count: int, play: Callable[[int, int], list[Look]]) -> list[Rows]:
-        path = self._store.cache_path(name, self.signature)
+    def _cached(
+        self, name: str, signature: str, count: int, play: Callable[[int, int], list[Look]]
+    ) -> list[Rows]:
+        path = self._store.cache_path(name, signature)
         try:
             with np.load(path) as stored:
                 takes = np.split(stored["rows"], stored["ends"][:-1])

@@ -249,7 +249,7 @@ class Teacher:
             else:
                 fitted = learner.fit(data)
             self._store.prune_cache(
-                {clip.id for clip in draft.clips} | {"strangers"}, takes.signature
+                {clip.id for clip in draft.clips} | {"strangers"}, takes.signature(len(draft.clips))
             )
         parent = (before.version if before else parent_version) if undoable else None
         draft = replace(

@@ -164,10 +164,9 @@ class ModelStore:
                 self.arrays_path(manifest.version).with_suffix(".json").unlink()
 
     def prune_cache(self, names: Collection[str], signature: str) -> None:
-        for path in (self.folder / "cache").glob("*.npz"):
-            parts = path.stem.split(".")
-            if parts[0] not in names or parts[-1] != signature:
-                path.unlink()
+        wanted = {self.cache_path(name, signature) for name in names}
+        for path in set((self.folder / "cache").glob("*.npz")) - wanted:
+            path.unlink()
 
     def _versions(self) -> list[int]:
         stems = (path.stem for path in (self.folder / "versions").glob("*.json"))
