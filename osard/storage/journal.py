@@ -129,7 +129,8 @@ def search(path: Path, query: Query) -> list[Record]:
         return []
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
-            _check_version(database, path)
+            if not _check_version(database, path):  # the file is made before its table
+                return []
             sql = f"SELECT {COLUMNS} FROM events WHERE {where} ORDER BY number {order} LIMIT ?"
             return [_record(row) for row in database.execute(sql, [*given.values(), query.limit])]
     except sqlite3.Error as error:

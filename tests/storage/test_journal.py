@@ -38,6 +38,13 @@ def test_filters_and_pages(journal):
     ) == ("ac", "ba", "")
 
 
+def test_a_journal_that_is_still_being_made_reads_as_empty(journal):
+    journal.path.touch()
+    assert labels(journal) == ""
+    add(journal, "a")
+    assert labels(journal) == "a"
+
+
 def test_it_is_bounded_by_count_and_by_running_time(journal, monkeypatch):
     add(journal, *"abcde")
     journal.prune(keep_days=1, max_events=3)
