@@ -23,8 +23,8 @@ def audio_on_disk(daemon):
 
 
 def test_a_group_is_named_from_the_command_line(rig, tmp_path):
-    daemon = rig.daemon().start()
-    daemon.hall.play("doorbell", "rattle", "doorbell", "doorbell")
+    hall = rig.pipe(opening=("doorbell", "rattle", "doorbell", "doorbell"))
+    daemon = rig.daemon(sources={"hall": hall.config}).start()
     events = daemon.events(4)
     assert [(e["group"] == events[0]["group"], e["group_size"]) for e in events] == [
         (True, 1),
@@ -46,7 +46,7 @@ def test_a_group_is_named_from_the_command_line(rig, tmp_path):
     assert daemon.cli("teach", "ignored", "--event", events[1]["id"]).returncode == 0
     assert daemon.ask("groups")["groups"] == []
 
-    daemon.hall.play("doorbell", "rattle", "knock")
+    hall.play("doorbell", "rattle", "knock")
     assert [e["event_type"] for e in daemon.events(7)[4:]] == ["=bell", "ignored", "knock"]
     assert [json.loads(line)["event_type"] for line in daemon.out.splitlines()[4:]] == [
         "=bell",

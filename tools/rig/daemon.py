@@ -93,7 +93,7 @@ class Daemon(Program):
 class Pipe(threading.Thread):
     """A named pipe that carries a quiet room in real time, and whatever is played, at once."""
 
-    def __init__(self, path, format="s16le"):
+    def __init__(self, path, format="s16le", opening=()):
         super().__init__(daemon=True)
         os.mkfifo(path)
         self.config = {"pipe": str(path), "format": format}
@@ -101,6 +101,8 @@ class Pipe(threading.Thread):
         self._played, self._closing = queue.SimpleQueue(), threading.Event()
         self._rng = np.random.default_rng(1)
         self.room = synthetic.scene([], self._rng, lead_seconds=10)
+        if opening:  # before any idle audio, so that every run hears the very same samples
+            self.play(*opening)
         self.start()
 
     def play(self, *names):
