@@ -9,12 +9,14 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
+from osard.assembly.loading import load_model
+from osard.backbone import files
+from osard.backbone.network import Backbone
 from osard.cli import main
 from osard.config import places
-from osard.learning.loading import load_model
-from osard.learning.teaching import Teacher
 from osard.recognisers.recipe import Recipe
 from osard.storage.models import ModelStore
+from osard.teaching.teacher import Teacher
 from rig.broker import Mosquitto, Subscriber
 from rig.daemon import Daemon, Pipe
 from rig.microphone import Microphone
@@ -46,7 +48,7 @@ def own_home(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "home/data"))
     monkeypatch.setenv("OSARD_YAMNET", "none")
     monkeypatch.setattr(places, "SERVICE_SOCKET", tmp_path / "no-service/control.sock")
-    monkeypatch.setattr(places, "SERVICE_YAMNET", tmp_path / "no-service/yamnet.tflite")
+    monkeypatch.setattr(files, "SERVICE_FILE", tmp_path / "no-service/yamnet.tflite")
 
 
 @pytest.fixture
@@ -54,6 +56,11 @@ def yamnet(monkeypatch):
     path = shared("models/yamnet.tflite")
     monkeypatch.setenv("OSARD_YAMNET", str(path))
     return path
+
+
+@pytest.fixture
+def backbone(yamnet):
+    return Backbone(yamnet)
 
 
 @pytest.fixture(scope="session")

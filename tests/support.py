@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 import soundfile
 
-from osard.core.detector import Detector, Hearing
+from osard.core.detector import Detector, DetectorConfig
 from osard.core.types import Alert, End
-from osard.learning import synthetic
-from osard.learning.examples import Example
+from osard.generated import synthetic
 from osard.storage.clips import Audio
+from osard.teaching.examples import Example
 from rig.process import find_program
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -78,7 +78,7 @@ def laid(background, *placed):
 
 
 def events_in(samples, hearing=None, rate=RATE, block=8000):
-    detector = Detector(rate, hearing or Hearing())
+    detector = Detector(rate, hearing or DetectorConfig())
     return [
         e for at in range(0, len(samples), block) for e in detector.feed(samples[at : at + block])
     ] + detector.flush()

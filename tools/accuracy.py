@@ -14,23 +14,22 @@ from pathlib import Path
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from osard.config.places import yamnet_file
-from osard.core.detector import Detector, Hearing
+from osard.backbone.network import find_backbone, required
+from osard.core.detector import Detector, DetectorConfig
+from osard.core.logmel import mel_magnitudes
 from osard.core.types import Alert
 from osard.evaluation.scenes import RATE, Score, Span, Surroundings, alerts_in, compose, looped
 from osard.evaluation.splits import shuffled, splits_of
-from osard.learning.examples import Collection, audio_files
-from osard.learning.grouping import Groups
+from osard.grouping.groups import Groups
+from osard.grouping.likeness import fingerprint
 from osard.learning.learner import learner_for
-from osard.learning.likeness import fingerprint
 from osard.learning.takes import Takes
-from osard.learning.teaching import keep_examples
-from osard.recognisers.logmel import mel_magnitudes
 from osard.recognisers.ready_made import GROUPS, ReadyMade
 from osard.recognisers.recipe import Recipe
-from osard.recognisers.yamnet import need_yamnet
 from osard.sources.decoding import read_clip
 from osard.storage.models import ModelStore
+from osard.teaching.examples import Collection, audio_files
+from osard.teaching.teacher import keep_examples
 
 CORPORA = ("office", "home")
 READY_MADE = {
@@ -41,8 +40,8 @@ WINDOW_SAMPLES, WINDOW_SECONDS = 15_600, 0.975
 
 class Data:
     def __init__(self, folder, scratch):
-        self.yamnet, self.store = need_yamnet(yamnet_file(), "this"), ModelStore(scratch)
-        self.learner = learner_for(Recipe("embedding"), yamnet_file())
+        self.backbone, self.store = required(find_backbone(), "this"), ModelStore(scratch)
+        self.learner = learner_for(Recipe("embedding"), find_backbone())
         self.takes = Takes(self.learner, self.store)
         self.clips = cache(
             lambda corpus: keep_examples(self.store, Collection(folder / corpus), sync=False)
@@ -73,7 +72,7 @@ class Data:
         chosen = [
             clip for label in labels for clip in [c for c in clips if c.label == label][:each]
         ]
-        return chosen, Hearing(
+        return chosen, DetectorConfig(
             self.learner.recogniser(self.learner.fit(self.takes.dataset(chosen)))
         )
 
@@ -82,7 +81,7 @@ class Data:
         samples = audio.at(16_000)
         windows = np.pad(samples, (0, -len(samples) % WINDOW_SAMPLES)).reshape(-1, WINDOW_SAMPLES)
         return windows.std(axis=1), np.array(
-            [self.yamnet.summary(mel_magnitudes(w, 16_000)) for w in windows]
+            [self.backbone.summary(mel_magnitudes(w, 16_000)) for w in windows]
         )
 
 
@@ -199,7 +198,9 @@ def ready_made(data):
     )
     labels = list(READY_MADE.values())
     score = scored(
-        scenes, heard_by(Hearing(tagger=ReadyMade(data.yamnet, labels)), scenes), named_only=True
+        scenes,
+        heard_by(DetectorConfig(tagger=ReadyMade(data.backbone, labels)), scenes),
+        named_only=True,
     )
     for label in labels:
         print(
@@ -207,11 +208,11 @@ def ready_made(data):
             f"{score.raised[label] - score.found[label]} false"
         )
     heard = [
-        np.array([data.yamnet.class_scores(row) for row in data.windows(audio)[1]])
+        np.array([data.backbone.class_scores(row) for row in data.windows(audio)[1]])
         for audio, _ in scenes
     ]
     columns = {
-        label: [data.yamnet.class_names.index(name) for name in GROUPS[label].classes]
+        label: [data.backbone.class_names.index(name) for name in GROUPS[label].classes]
         for label in labels
     }
     theirs = [
@@ -238,7 +239,9 @@ def ready_made(data):
     )
     others = Counter(
         a.label
-        for alerts in heard_by(Hearing(tagger=ReadyMade(data.yamnet, list(GROUPS))), scenes)
+        for alerts in heard_by(
+            DetectorConfig(tagger=ReadyMade(data.backbone, list(GROUPS))), scenes
+        )
         for a in alerts
     )
     print(
@@ -249,7 +252,10 @@ def ready_made(data):
 
 
 def alarms(data):
-    hearing, rng = Hearing(tagger=ReadyMade(data.yamnet, ["smoke_alarm"])), np.random.default_rng(0)
+    hearing, rng = (
+        DetectorConfig(tagger=ReadyMade(data.backbone, ["smoke_alarm"])),
+        np.random.default_rng(0),
+    )
     pairs = list(product(data.recordings("alarms"), data.recordings("backgrounds"))) * 3
     scenes = [
         compose([("smoke_alarm", alarm)], noise, data.recordings("rooms"), rng)
@@ -272,10 +278,11 @@ def nothing(data):
     recogniser = data.hearing(clips, shuffled({clip.label for clip in clips}, 0, 0)[:6], 10)[
         1
     ].recogniser
-    hearing = Hearing(
+    hearing = DetectorConfig(
         recogniser,
         ReadyMade(
-            data.yamnet, ["smoke_alarm", "glass_break", "baby_cry", "dog_bark", "doorbell", "knock"]
+            data.backbone,
+            ["smoke_alarm", "glass_break", "baby_cry", "dog_bark", "doorbell", "knock"],
         ),
     )
     for name in ("backgrounds", "busy"):
@@ -290,7 +297,7 @@ def nothing(data):
 
 
 def alerts_with_looks(samples, rate):
-    detector = Detector(rate, Hearing(), clips=True)
+    detector = Detector(rate, DetectorConfig(), clips=True)
     for block in np.array_split(samples, len(samples) // rate):
         yield from (event for event in detector.feed(block) if isinstance(event, Alert))
 
@@ -307,11 +314,11 @@ def unknown_sounds(data, corpus, background, room, seed):
         yield next(met, "stray"), alert.look
 
 
-def group_figures(sounds, yamnet):
+def group_figures(sounds, backbone):
     """Purity and the number of groups: in the inbox at the end, and as the alerts named them."""
     groups, announced = Groups(), defaultdict(list)
     for number, (label, look) in enumerate(sounds):
-        name, _ = groups.add({"id": number, "label": label}, fingerprint(look, yamnet))
+        name, _ = groups.add({"id": number, "label": label}, fingerprint(look, backbone))
         announced[name].append(label)
     inbox = [[event["label"] for event in group["events"]] for group in groups.listing()]
     return [
@@ -326,8 +333,8 @@ def grouping(data):
         classes, figures = len({clip.label for clip in data.clips(corpus)}), defaultdict(list)
         for seed, place in enumerate(places):
             sounds = list(unknown_sounds(data, corpus, *place, seed))
-            for name, yamnet in (("with", data.yamnet), ("without", None)):
-                figures[name].append(np.divide(group_figures(sounds, yamnet), (1, classes)))
+            for name, backbone in (("with", data.backbone), ("without", None)):
+                figures[name].append(np.divide(group_figures(sounds, backbone), (1, classes)))
         for name, rows in figures.items():
             for where, scenes in zip(("inbox", "alerts"), np.swapaxes(rows, 0, 1), strict=True):
                 purity, each = scenes.T

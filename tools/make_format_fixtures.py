@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from osard.config.places import yamnet_file
-from osard.learning import synthetic
-from osard.learning.examples import Example
-from osard.learning.teaching import Teacher
+from osard.backbone.network import find_backbone
+from osard.generated import synthetic
 from osard.recognisers.recipe import METHODS, Recipe
 from osard.storage.clips import Audio
 from osard.storage.journal import FILE_NAME, Delivery, Journal, Record
 from osard.storage.overrides import Key, Overrides
+from osard.teaching.examples import Example
+from osard.teaching.teacher import Teacher
 
 
 def main(name):
@@ -35,7 +35,7 @@ def main(name):
         for k in range(3)
     ]
     for method in METHODS:
-        Teacher(folder / method, yamnet_file()).train(examples, Recipe(method))
+        Teacher(folder / method, find_backbone()).train(examples, Recipe(method))
         shutil.rmtree(folder / method / "cache")
     journal = Journal(folder / FILE_NAME)
     for number, (label, details) in enumerate(

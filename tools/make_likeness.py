@@ -1,14 +1,13 @@
-"""Writes osard/learning/likeness.npz from generated sounds. Run it after changing `traits`."""
+"""Writes osard/grouping/likeness.npz from generated sounds. Run it after changing `traits`."""
 
 from pathlib import Path
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from osard.config.places import yamnet_file
-from osard.learning import likeness, strangers
-from osard.learning.augment import Prepared, Stage
-from osard.recognisers.yamnet import need_yamnet
+from osard.backbone.network import find_backbone, required
+from osard.grouping import likeness, strangers
+from osard.learning.augment import Augmenter, Prepared
 
 SOUNDS, TAKES, DIRECTIONS = 2000, 5, 64
 # For each part: the share of the mean deviation that is added to each, since many units hardly
@@ -32,13 +31,13 @@ def statistics(sounds, added_deviation, power):
 
 
 def main():
-    yamnet = need_yamnet(yamnet_file(), "this")
-    stage, rng = Stage(strangers.RATE), np.random.default_rng(0)
+    backbone = required(find_backbone(), "this")
+    stage, rng = Augmenter(strangers.RATE), np.random.default_rng(0)
     sounds = []
     for _ in range(SOUNDS):
         sound = Prepared((strangers.stranger(rng),))
         played = (stage.play(sound, rng) for _ in range(TAKES))
-        takes = [likeness.traits(looks[-1], yamnet) for looks in played if looks]
+        takes = [likeness.traits(looks[-1], backbone) for looks in played if looks]
         if len(takes) > 1:
             sounds.append(takes)
     arrays = {}

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
-from osard.config.places import yamnet_file
+from osard.backbone.files import backbone_file
 from osard.errors import UserError
-from osard.learning import synthetic
-from osard.learning.job import clip_to_send
+from osard.generated import synthetic
 from osard.storage.clips import Audio
+from osard.teaching.job import clip_to_send
 from rig.broker import Mosquitto
 from rig.daemon import Daemon, Pipe
 from rig.process import until
@@ -83,7 +83,7 @@ def soak(days, folder, stack):
         closing(
             Daemon(
                 folder / "daemon",
-                yamnet_file(),
+                backbone_file(),
                 sources={"hall": pipe.config},
                 mqtt=broker.config,
                 **limits,

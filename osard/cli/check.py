@@ -9,9 +9,9 @@ from osard.cli.shared import config_option, notice, table
 @config_option
 def check(config_path: Path | None) -> None:
     """Check a configuration and the files it names."""
+    from osard.assembly.tuning import Tuning
     from osard.config.schema import load_config
     from osard.daemon.setup import prepare
-    from osard.daemon.tuning import Tuning
     from osard.storage.overrides import Overrides
 
     config = load_config(config_path)

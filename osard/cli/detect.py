@@ -11,12 +11,12 @@ from osard.cli.shared import PATH, notice
 from osard.errors import UserError
 
 if TYPE_CHECKING:
-    from osard.core.detector import Hearing
+    from osard.core.detector import DetectorConfig
 
 SHORT_SECONDS = 10  # such a file may be all sound, which is then taken for the background
 
 
-def alerts_in(path: Path, hearing: "Hearing") -> Iterator[dict[str, Any]]:
+def alerts_in(path: Path, hearing: "DetectorConfig") -> Iterator[dict[str, Any]]:
     """In the order in which they were decided, each once its end is known."""
     from osard.core.detector import Detector
     from osard.core.types import Alert, End, Event
@@ -72,18 +72,19 @@ def detect(files: tuple[Path, ...], folder: Path | None, listen: str | None) -> 
 
     Prints a JSON line for each alert, or a table on a terminal. Times are seconds into the file.
     """
-    from osard.config.places import yamnet_file
-    from osard.core.detector import Hearing
-    from osard.learning.loading import load_model, ready_made
+    from osard.assembly.loading import load_model, ready_made
+    from osard.backbone.network import find_backbone
+    from osard.core.detector import DetectorConfig
     from osard.storage.models import ModelStore
 
-    loaded = folder and load_model(ModelStore(folder), yamnet_file())
+    backbone = find_backbone()
+    loaded = folder and load_model(ModelStore(folder), backbone)
     if folder and not loaded:
         raise UserError(
             f"there is no model in {folder}; make one with `osard train CLIPS --model {folder}`"
         )
     names = None if listen is None else [name.strip() for name in listen.split(",") if name.strip()]
-    hearing = Hearing(loaded.model if loaded else None, ready_made(names, yamnet_file(), notice))
+    hearing = DetectorConfig(loaded.model if loaded else None, ready_made(names, backbone, notice))
     faults, as_table = [], sys.stdout.isatty()
     for path in files:
         if as_table:

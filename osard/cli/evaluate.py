@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from osard import limits
+from osard.backbone import files
 from osard.cli.shared import (
     PATH,
     counted,
@@ -97,7 +98,7 @@ def describe(result: dict[str, Any]) -> str:
 @click.option(
     "--method",
     type=click.Choice([*METHODS, *COMPARED_METHODS]),
-    help="[default: embedding with YAMNet, else spectral]",
+    help=f"[default: embedding with {files.NAME}, else spectral]",
 )
 @click.option(
     "--known",
@@ -174,9 +175,9 @@ def evaluate(
     from osard.errors import UserError
     from osard.evaluation.protocol import Protocol
     from osard.evaluation.scenes import Surroundings
-    from osard.learning.examples import Collection, audio_files
     from osard.sources.decoding import read_clip
     from osard.storage.clips import Audio
+    from osard.teaching.examples import Collection, audio_files
 
     def read_all(paths: tuple[Path, ...]) -> list[Audio]:
         files = [
@@ -213,11 +214,11 @@ def evaluate(
         elif backgrounds:
             surroundings = Surroundings(read_all(backgrounds), read_all(rooms), gain_db, camera)
             result = protocol.in_scenes(
-                protocol.casts(known, unknown, draws), surroundings, clips_per_class
+                protocol.class_draws(known, unknown, draws), surroundings, clips_per_class
             )
         else:
             result = protocol.on_clips(
-                protocol.casts(known, unknown, draws, open_by_default=sweep),
+                protocol.class_draws(known, unknown, draws, open_by_default=sweep),
                 sweep or bool(report_path),
             )
     if report_path:

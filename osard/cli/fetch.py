@@ -2,12 +2,11 @@ from pathlib import Path
 
 import click
 
+from osard.backbone.files import NAME, URL, download_place
 from osard.cli.shared import PATH, notice
 
-URL = "https://storage.googleapis.com/mediapipe-assets/yamnet_audio_classifier_with_metadata.tflite?generation=1661875980774466"
 
-
-@click.command()
+@click.command(help=f"Download {NAME} (4 MB) from Google.")
 @click.option(
     "--url", default=URL, metavar="URL", help="A mirror. The file's hash is checked either way."
 )
@@ -19,18 +18,14 @@ URL = "https://storage.googleapis.com/mediapipe-assets/yamnet_audio_classifier_w
     help="Where to store it.  [default: your data folder]",
 )
 def fetch(url: str, path: Path | None) -> None:
-    """Download YAMNet (4 MB) from Google."""
-    import os
+    from osard.backbone import litert
+    from osard.storage.download import download_backbone
 
-    from osard.config.places import user_yamnet, yamnet_file
-    from osard.recognisers import litert
-    from osard.storage.download import download_yamnet
-
-    path = path or (yamnet_file() if os.environ.get("OSARD_YAMNET") else None) or user_yamnet()
-    fetched = download_yamnet(url, path)
+    path = path or download_place()
+    fetched = download_backbone(url, path)
     click.echo(
-        f"YAMNet is {'now' if fetched else 'already'} in {path}. A running daemon takes it up "
+        f"{NAME} is {'now' if fetched else 'already'} in {path}. A running daemon takes it up "
         "at its next reload."
     )
     if not litert.available():
-        notice("LiteRT is not installed, so YAMNet cannot run here")
+        notice(f"LiteRT is not installed, so {NAME} cannot run here")

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
+from osard.backbone import files
 from osard.recognisers import recipe as recipes
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -63,13 +64,13 @@ def recipe_options(command: Command) -> Command:
 
 
 def recipe_from(method: str | None, augment: bool | None, **chosen: Any) -> recipes.Recipe:
-    from osard.config.places import yamnet_file
-    from osard.learning.teaching import default_method
+    from osard.backbone.network import find_backbone
+    from osard.teaching.teacher import default_method
 
-    asked, method = method, method or default_method(yamnet_file())
+    asked, method = method, method or default_method(find_backbone())
     if not asked and method == "spectral":
         notice(
-            "YAMNet is not here, so the method is spectral; `osard fetch` gets it, and "
+            f"{files.NAME} is not here, so the method is spectral; `osard fetch` gets it, and "
             "embedding hears better"
         )
     given = {key: value for key, value in chosen.items() if value is not None}

@@ -27,7 +27,7 @@ model_option = click.option(
 def change(config_path: Path | None, folder: Path | None, command: str, **fields: Any) -> None:
     from osard.config.schema import load_config
     from osard.daemon.control import NotRunningError
-    from osard.learning.job import run_here
+    from osard.teaching.job import run_here
 
     if folder is None:
         try:
@@ -73,8 +73,8 @@ def teach(
 
     Sounds taught as `ignored` raise no alert.
     """
-    from osard.learning.examples import audio_files, example_from_file
-    from osard.learning.job import clip_to_send
+    from osard.teaching.examples import audio_files, example_from_file
+    from osard.teaching.job import clip_to_send
 
     label = checked_label(label)
     if bool(files) + bool(group or events) + record != 1:
@@ -144,8 +144,8 @@ def rebuild(
     method: str | None, backgrounds: tuple[Path, ...], folder: Path | None, config_path: Path | None
 ) -> None:
     """Train again from the clips that a model keeps."""
-    from osard.learning.job import clip_to_send
     from osard.sources.decoding import read_clip
+    from osard.teaching.job import clip_to_send
 
     clips = [
         clip_to_send(read_clip(path, first_seconds=limits.BACKGROUND_SECONDS).to_flac(), path.name)

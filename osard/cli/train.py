@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from osard import limits
+from osard.backbone import files
 from osard.cli.shared import (
     PATH,
     background_option,
@@ -27,7 +28,9 @@ from osard.recognisers.recipe import METHODS
     help="Where the model goes, with a copy of the clips.",
 )
 @click.option(
-    "--method", type=click.Choice(METHODS), help="[default: embedding with YAMNet, else spectral]"
+    "--method",
+    type=click.Choice(METHODS),
+    help=f"[default: embedding with {files.NAME}, else spectral]",
 )
 @background_option
 @recipe_options
@@ -37,16 +40,16 @@ def train(clips: Path, folder: Path, backgrounds: tuple[Path, ...], **choices: A
     CLIPS holds a folder of audio files for each label, or long recordings with an Audacity or
     DCASE label file beside each.
     """
-    from osard.config.places import yamnet_file
-    from osard.learning.examples import Collection
-    from osard.learning.teaching import Teacher
+    from osard.backbone.network import find_backbone
     from osard.sources.decoding import read_clip
+    from osard.teaching.examples import Collection
+    from osard.teaching.teacher import Teacher
 
     collection = Collection(clips, leave_out=folder)
     noises = [read_clip(path, first_seconds=limits.BACKGROUND_SECONDS) for path in backgrounds]
     recipe = recipe_from(**choices)
     with progress_bars() as progress:
-        outcome = Teacher(folder, yamnet_file(), progress).train(
+        outcome = Teacher(folder, find_backbone(), progress).train(
             counted(collection, "reading", progress), recipe, noises
         )
     print_outcome(outcome)

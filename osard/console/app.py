@@ -12,13 +12,13 @@ from werkzeug.exceptions import HTTPException
 
 from osard import limits
 from osard.config.schema import ConsoleConfig
-from osard.console.gate import Backend
+from osard.console.access import Backend
+from osard.core.logmel import mel_magnitudes, picture
 from osard.errors import UserError
-from osard.learning.job import clip_to_send
 from osard.outputs import metrics
-from osard.recognisers.logmel import mel_magnitudes, picture
 from osard.sources.decoding import read_clip
 from osard.storage.clips import Audio
+from osard.teaching.job import clip_to_send
 
 MONITORING = (
     "show_metrics",

@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from osard.core.aggregator import stricter, vote
 from osard.core.segmenter import MIN_ACTIVE_FRAMES, SCAN_STAGE, Due, Segmenter, Sound
 from osard.core.types import Alert, Clip, End, Event, Floats, Look, Recogniser, Tagger
 from osard.core.vad import VadSettings
+from osard.core.vote import stricter, vote
 from osard.names import IGNORED, SAFETY_LABEL, UNKNOWN
 
 HOLD_SECONDS = 1.5
@@ -30,7 +30,7 @@ CLIP_LEAD_SECONDS, CLIP_SECONDS, CLIP_TAIL_SECONDS = 1.0, 3.0, 0.4
 
 
 @dataclass(frozen=True, eq=False)
-class Hearing:
+class DetectorConfig:
     """All that can be swapped between two blocks."""
 
     recogniser: Recogniser | None = None
@@ -72,7 +72,7 @@ def _thresholds_of(namer: Recogniser | Tagger | None, chosen: Mapping[str, float
 
 
 class Detector:
-    def __init__(self, rate: int, hearing: Hearing, clips: bool = False) -> None:
+    def __init__(self, rate: int, hearing: DetectorConfig, clips: bool = False) -> None:
         self.rate = rate
         self.segmenter = Segmenter(rate, hearing.vad)
         self._clips = clips
@@ -82,7 +82,7 @@ class Detector:
         self.alerts = 0
         self.configure(hearing)
 
-    def configure(self, hearing: Hearing) -> None:
+    def configure(self, hearing: DetectorConfig) -> None:
         self.hearing = hearing
         self._thresholds = _thresholds_of(hearing.recogniser, hearing.thresholds)
         # A label that is both taught and ready-made has two scales; its setting is for the first.

@@ -22,7 +22,7 @@ from osard.core.history import History
 from osard.core.types import Floats, Look
 from osard.core.vad import RELEASE_DB, WARM_UP_FRAMES, ChunkEnd, Frames, Vad, VadSettings
 
-LOOK_SECONDS = (0.315, 0.455, 0.975, 1.935)  # 30, 44, 96 and 192 of YAMNet's frames
+LOOK_SECONDS = (0.315, 0.455, 0.975, 1.935)  # 30, 44, 96 and 192 of the backbone's frames
 SCAN_STAGE = 2  # a scan is as long as this look
 LEAD_SECONDS = 0.03
 BEFORE_SECONDS = 0.4

@@ -4,11 +4,11 @@ import threading
 from collections.abc import Mapping
 
 from osard.config.schema import SourceConfig
-from osard.core.detector import Hearing
+from osard.core.detector import DetectorConfig
 from osard.daemon.listener import Deliver, Listener
 from osard.sources.source import Source
 
-Plan = Mapping[str, tuple[SourceConfig, Hearing]]
+Plan = Mapping[str, tuple[SourceConfig, DetectorConfig]]
 
 
 class Classifier(threading.Thread):
@@ -49,8 +49,10 @@ class Classifier(threading.Thread):
             else:
                 listener.source.stop()
                 listener.end_events()
-        for name, (config, hearing) in plan.items():
+        for name, (config, detector_config) in plan.items():
             if name not in listeners:
-                listeners[name] = Listener(Source(name, config, self._wake), hearing, self._deliver)
+                listeners[name] = Listener(
+                    Source(name, config, self._wake), detector_config, self._deliver
+                )
                 listeners[name].source.start()
         self.listeners = listeners

@@ -6,22 +6,22 @@ from dataclasses import asdict
 from typing import Any
 
 from osard.daemon import requests
+from osard.daemon.event_store import AwaitedSound
 from osard.daemon.runtime import Runtime
-from osard.daemon.scribe import Wish
 from osard.daemon.status import live_view, status_of
 from osard.errors import UserError, suggest
-from osard.learning.job import clip_to_send, run_in_child
 from osard.names import HEARD_LIVE, UNKNOWN
 from osard.storage import journal
 from osard.storage.models import ModelStore
 from osard.storage.overrides import Key
+from osard.teaching.job import clip_to_send, run_in_child
 
 Result = dict[str, Any]
 
 
 class Commands:
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._scribe = runtime, runtime.scribe
+        self._runtime, self._event_store = runtime, runtime.event_store
 
     def execute(self, fields: Any, allowed: requests.Table = requests.IN_CONSOLE) -> Result:
         request = requests.parse(fields, allowed)
@@ -34,7 +34,7 @@ class Commands:
         if setup.own and any(clip.id == name for clip in setup.own.manifest.clips):
             path = ModelStore(setup.config.model_dir).clip_path(name)
             return path.read_bytes() if path.exists() else None
-        return self._scribe.audio.flac(name)
+        return self._event_store.audio.flac(name)
 
     def _status(self, request: requests.Request) -> Result:
         return status_of(self._runtime)
@@ -60,36 +60,36 @@ class Commands:
 
     def _events(self, request: requests.Events) -> Result:
         records = journal.search(
-            self._scribe.journal.path,
+            self._event_store.journal.path,
             journal.Query(**request.model_dump(exclude={"command", "id"})),
         )
         return {"events": [self._with_audio(record.in_full()) for record in records]}
 
     def _with_audio(self, event: Result) -> Result:
-        return event | {"has_audio": event["id"] in self._scribe.audio}
+        return event | {"has_audio": event["id"] in self._event_store.audio}
 
     def _groups(self, request: requests.Request) -> Result:
         return {
             "groups": [
                 group | {"events": [*map(self._with_audio, group["events"])]}
-                for group in self._scribe.groups.listing()
+                for group in self._event_store.groups.listing()
             ]
         }
 
     def _chosen(self, request: requests.AboutEvents | requests.Teach) -> list[str]:
         return [
             *request.events,
-            *(self._scribe.groups.events_of(request.group) if request.group else ()),
+            *(self._event_store.groups.events_of(request.group) if request.group else ()),
         ]
 
     def _split(self, request: requests.AboutEvents) -> Result:
-        return {"group": self._scribe.groups.split(self._chosen(request))}
+        return {"group": self._event_store.groups.split(self._chosen(request))}
 
     def _dismiss(self, request: requests.AboutEvents) -> Result:
         chosen = self._chosen(request)
         for event_id in chosen:
-            self._scribe.audio.erase(event_id)
-        return {"dismissed": self._scribe.groups.remove(chosen)}
+            self._event_store.audio.erase(event_id)
+        return {"dismissed": self._event_store.groups.remove(chosen)}
 
     def _sounds(self, request: requests.Request) -> Result:
         own, tuning = self._runtime.setup.own, self._runtime.tuning
@@ -144,7 +144,9 @@ class Commands:
     def _teach(self, request: requests.Teach) -> Result:
         chosen = self._chosen(request)
         kept = {
-            event_id: flac for event_id in chosen if (flac := self._scribe.audio.flac(event_id))
+            event_id: flac
+            for event_id in chosen
+            if (flac := self._event_store.audio.flac(event_id))
         }
         missing = [event_id for event_id in request.events if event_id not in kept]
         if missing or not (kept or request.clips):
@@ -160,19 +162,19 @@ class Commands:
             for event_id, flac in kept.items()
         ]
         result = self._change_model({"command": "teach", "label": request.label, "clips": clips})
-        self._scribe.groups.remove(chosen)
+        self._event_store.groups.remove(chosen)
         return result
 
-    def _record(self, request: requests.Record) -> Result:
+    def _record(self, request: requests.TeachNext) -> Result:
         self._check_source(request.source)
-        wish = Wish(request.source, time.monotonic(), Future())
-        self._scribe.wishes.append(wish)
+        waiting = AwaitedSound(request.source, time.monotonic(), Future())
+        self._event_store.awaited.append(waiting)
         try:
-            event_id = wish.event_id.result(request.seconds)
+            event_id = waiting.event_id.result(request.seconds)
         except TimeoutError:
             raise UserError(f"no sound was heard in {request.seconds:g} s") from None
         finally:
-            self._scribe.wishes.remove(wish)
+            self._event_store.awaited.remove(waiting)
         return self._teach(requests.Teach(command="teach", label=request.label, events=(event_id,)))
 
     def _rename(self, request: requests.Rename) -> Result:
@@ -183,11 +185,11 @@ class Commands:
     def _erase(self, request: requests.AboutLabel) -> Result:
         result = self._change_model(request.model_dump())
         labelled = journal.search(
-            self._scribe.journal.path, journal.Query(label=request.label, limit=100_000)
+            self._event_store.journal.path, journal.Query(label=request.label, limit=100_000)
         )
         taught = [name.removeprefix(HEARD_LIVE) for name in result["erased"]]
         for event_id in [*taught, *(record.id for record in labelled)]:
-            self._scribe.audio.erase(event_id)
+            self._event_store.audio.erase(event_id)
         return result
 
     def _forget(self, request: requests.Request) -> Result:

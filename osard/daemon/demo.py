@@ -20,12 +20,12 @@ import soundfile
 
 from osard.config.schema import MqttConfig
 from osard.errors import UserError, missing_extra
-from osard.learning import synthetic
-from osard.learning.examples import Example
-from osard.learning.teaching import Teacher
+from osard.generated import synthetic
 from osard.outputs.broker import Login, Session
 from osard.recognisers.recipe import Recipe
 from osard.storage.clips import Audio
+from osard.teaching.examples import Example
+from osard.teaching.teacher import Teacher
 
 TAUGHT = ("doorbell", "knock", "whistle")
 PLAYED = ("knock", "doorbell", "rattle", "whistle")

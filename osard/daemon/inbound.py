@@ -13,6 +13,7 @@ from typing import Any
 from osard import limits
 from osard.daemon import requests
 from osard.daemon.commands import Commands
+from osard.daemon.report import info_of
 from osard.daemon.runtime import Runtime
 from osard.errors import UserError
 from osard.outputs import fleet
@@ -101,7 +102,7 @@ class Inbound:
 
     def _introduce(self) -> None:
         self._publisher.offer(
-            self._publisher.publish, "info", json.dumps(self._runtime.info()), True
+            self._publisher.publish, "info", json.dumps(info_of(self._runtime)), True
         )
 
     def _accept(self, topic: str, payload: bytes) -> None:

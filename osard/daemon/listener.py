@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from osard.core.detector import Detector, Hearing
+from osard.core.detector import Detector, DetectorConfig
 from osard.core.framing import decibels
 from osard.core.types import Alert, Event, Floats
 from osard.sources.ring import Ring
@@ -23,8 +23,8 @@ Deliver = Callable[["Listener", Event, float], None]  # with the seconds since t
 
 
 class Listener:
-    def __init__(self, source: Source, hearing: Hearing, deliver: Deliver) -> None:
-        self.source, self.hearing, self._deliver = source, hearing, deliver
+    def __init__(self, source: Source, detector_config: DetectorConfig, deliver: Deliver) -> None:
+        self.source, self.detector_config, self._deliver = source, detector_config, deliver
         self.rate = 0
         self.received_seconds = self.dropped_seconds = 0.0
         self.last_drop = -math.inf
@@ -79,10 +79,10 @@ class Listener:
     def queued_seconds(self) -> float:
         return sum(ring.waiting / ring.rate for ring in list(self.source.rings))
 
-    def adopt(self, hearing: Hearing) -> None:
-        self.hearing = hearing
+    def adopt(self, detector_config: DetectorConfig) -> None:
+        self.detector_config = detector_config
         if self._detector:
-            self._detector.configure(hearing)
+            self._detector.configure(detector_config)
 
     def take_turn(self) -> bool:
         """Whether there was anything to do."""
@@ -91,7 +91,7 @@ class Listener:
         ring = self.source.rings[0]
         if ring is not self._ring or self._detector is None:
             self._ring, self.rate, self._fault_seconds = ring, ring.rate, 0.0
-            self._detector = Detector(ring.rate, self.hearing, clips=True)
+            self._detector = Detector(ring.rate, self.detector_config, clips=True)
         closed, idle_seconds = ring.closed, time.monotonic() - ring.last_write
         if ring.waiting and (ring.written >= ring.wanted or closed or idle_seconds > LATE_SECONDS):
             self._hear(ring, self._detector)

@@ -9,8 +9,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from osard.core.types import Alert, Clip, Event
+from osard.daemon.event_store import EventStore
 from osard.daemon.listener import Listener
-from osard.daemon.scribe import Scribe
 from osard.outputs.discovery import Announcer
 from osard.outputs.outbox import Outbox
 from osard.outputs.view import View
@@ -25,15 +25,15 @@ GOODBYE_SECONDS = 1.0
 
 class Publisher(threading.Thread):
     def __init__(
-        self, scribe: Scribe, announcer: Announcer, on_message: Callable[[Any], None]
+        self, event_store: EventStore, announcer: Announcer, on_message: Callable[[Any], None]
     ) -> None:
         super().__init__(name="publisher", daemon=True)
-        self.outbox = Outbox(scribe.journal.update)
+        self.outbox = Outbox(event_store.journal.update)
         self.fault: str | None = None
         self.turns = self.dropped = self.connections = 0
         self.session: Session | None = None
         self.connector: Connector | None = None
-        self._scribe, self._announcer, self._on_message = scribe, announcer, on_message
+        self._event_store, self._announcer, self._on_message = event_store, announcer, on_message
         self._work: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self._login: Login | None = None
         self._view = View("", {})
@@ -66,12 +66,12 @@ class Publisher(threading.Thread):
                 self.dropped += 1
                 listener.unannounced.add(event.number)
         elif isinstance(event, Clip):
-            self.offer(self._scribe.keep, source, event)
+            self.offer(self._event_store.keep, source, event)
         elif event.alert.number in listener.unannounced:
             listener.unannounced.remove(event.alert.number)
         else:
             self.post(
-                lambda rate: self._send(self._scribe.end(source, event, rate), is_end=True),
+                lambda rate: self._send(self._event_store.end(source, event, rate), is_end=True),
                 listener.rate,
             )
 
@@ -84,10 +84,10 @@ class Publisher(threading.Thread):
 
     def resume(self) -> None:
         """Take up what the last run left: events still open, and alerts that the broker never got."""
-        for record in self._scribe.journal.unfinished():
+        for record in self._event_store.journal.unfinished():
             if record.duration is None:
                 record.duration = 0.0
-                self._scribe.journal.update(record)
+                self._event_store.journal.update(record)
             if record.delivery == Delivery.WAITING:
                 self.outbox.add(record, is_end=False)
             if record.delivery <= Delivery.ANNOUNCED:
@@ -174,7 +174,7 @@ class Publisher(threading.Thread):
             self.outbox.acknowledge(number)
 
     def _begin(self, source: str, alert: Alert, began_uptime: float) -> None:
-        self._send(self._scribe.begin(source, alert, began_uptime), is_end=False)
+        self._send(self._event_store.begin(source, alert, began_uptime), is_end=False)
 
     def _send(self, record: Record | None, is_end: bool) -> None:
         if record is None or record.delivery > Delivery.ANNOUNCED:
@@ -184,4 +184,4 @@ class Publisher(threading.Thread):
         elif not is_end:
             print(json.dumps(record.alert()), flush=True)
             record.delivery = Delivery.DELIVERED
-            self._scribe.journal.update(record)
+            self._event_store.journal.update(record)

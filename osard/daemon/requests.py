@@ -40,7 +40,7 @@ class Teach(Request):
         return self
 
 
-class Record(Request):
+class TeachNext(Request):
     label: Label
     source: Name | None = None
     seconds: float = Field(30, gt=0, le=120)
@@ -107,7 +107,7 @@ OVER_MQTT: Table = {
     "split": AboutEvents,
     "dismiss": AboutEvents,
     "teach": Teach,
-    "record": Record,
+    "record": TeachNext,
     "rename": Rename,
     "forget": Forget,
     "erase": AboutLabel,

@@ -14,23 +14,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from osard import __version__
-from osard.config.places import yamnet_file
+from osard.assembly.tuning import Tuning, in_file
 from osard.config.schema import differences, load_config
-from osard.console.gate import Gate
+from osard.console.access import ConsoleAccess
 from osard.daemon import systemd
 from osard.daemon.classifier import Classifier
+from osard.daemon.event_store import EventStore
 from osard.daemon.publisher import Publisher
-from osard.daemon.scribe import Scribe
+from osard.daemon.pushed import PushedModel
+from osard.daemon.report import info_of, view_of
 from osard.daemon.setup import Setup, own_model, prepare
-from osard.daemon.tuning import Tuning, in_file
 from osard.errors import UserError
-from osard.learning.loading import Loaded
-from osard.names import IGNORED
-from osard.outputs import fleet
 from osard.outputs.discovery import Announcer
-from osard.outputs.view import ROOT, LabelView, SourceView, View
-from osard.storage.files import write_atomically
+from osard.outputs.topics import subscriptions
+from osard.outputs.view import View
 from osard.storage.overrides import Key, Overrides, Value
 
 NEED_RESTART = ("state_dir", "control_socket", "console")
@@ -46,26 +43,21 @@ class Runtime:
         self.faults: dict[str, str | None] = {}  # by the part that has them
         self.reloads = self.reloads_refused = 0
         self.training = threading.Lock()
-        self.scribe = Scribe(config)
-        self.console = Gate(config)
+        self.event_store = EventStore(config)
+        self.console = ConsoleAccess(config)
         self.publisher = Publisher(
-            self.scribe, Announcer(config.state_dir / "announced.json"), on_message
+            self.event_store, Announcer(config.state_dir / "announced.json"), on_message
         )
         self.classifier = Classifier(self.publisher.deliver)
         self._config_path = config_path
-        self._overrides = Overrides(config.state_dir / "overrides.json")
-        self._pushed: tuple[int, Loaded] | None = None
-        self._pushed_path = config.state_dir / "pushed.model"
+        self.overrides = Overrides(config.state_dir / "overrides.json")
+        self.pushed = PushedModel(config.state_dir / "pushed.model")
         self._changing = threading.RLock()
         self._shown: object = None
 
     def start(self) -> None:
-        self._overrides.drop_outdated(partial(in_file, self.setup.config))
-        try:
-            if self._pushed_path.exists():
-                self._pushed = _load_pushed(self._pushed_path.read_bytes())
-        except (UserError, OSError) as error:
-            self.faults["push"] = f"the pushed model in {self._pushed_path} cannot be used: {error}"
+        self.overrides.drop_outdated(partial(in_file, self.setup.config))
+        self.pushed.open(self.setup.backbone)
         self.publisher.start()
         self.classifier.start()
         self._apply(self.publisher.resume)
@@ -96,7 +88,7 @@ class Runtime:
                 )
             if self.setup.login != before.login and config.mqtt == before.config.mqtt:
                 changes.append("mqtt: a password or certificate file changed")
-            dropped = self._overrides.drop_outdated(partial(in_file, config))
+            dropped = self.overrides.drop_outdated(partial(in_file, config))
             self._apply()
             changes += [f"{key}: the file's new value replaces the live one" for key in dropped]
             logging.getLogger(__name__).info(
@@ -106,74 +98,30 @@ class Runtime:
 
     def adopt_own_model(self) -> None:
         with self._changing:
-            self.setup = replace(self.setup, own=own_model(self.setup.config, self.setup.own))
+            self.setup = replace(
+                self.setup, own=own_model(self.setup.config, self.setup.backbone, self.setup.own)
+            )
             self._apply()
 
     def adopt_pushed_model(self, message: bytes) -> None:
         with self._changing:
-            try:
-                content = fleet.verified(message, self.setup.fleet_key or secrets.token_bytes())
-                serial, loaded = _load_pushed(content)
-                last_serial, last = self._pushed or (0, None)
-                self.faults["push"] = None
-                if last and (serial, loaded.manifest) == (last_serial, last.manifest):
-                    return
-                if serial <= last_serial:
-                    raise UserError(
-                        f"it is a replay: its serial, {serial}, is not after {last_serial}"
-                    )
-                write_atomically(self._pushed_path, content)
-            except (UserError, OSError) as error:
-                self.faults["push"] = f"a pushed model was refused: {error}"
-                return
-            self._pushed = serial, loaded
-            self._apply()
+            if self.pushed.receive(message, self.setup.fleet_key, self.setup.backbone):
+                self._apply()
 
     def override(self, values: Mapping[Key, Value | None]) -> None:
         with self._changing:
             for key, value in values.items():
-                self._overrides.set(key, value, in_file(self.setup.config, key))
+                self.overrides.set(key, value, in_file(self.setup.config, key))
             self._apply()
 
     def carry_overrides(self, old_label: str, new_label: str) -> None:
         with self._changing:
-            self._overrides.rename(old_label, new_label, partial(in_file, self.setup.config))
+            self.overrides.rename(old_label, new_label, partial(in_file, self.setup.config))
             self._apply()
-
-    def source_state(self, name: str) -> str:
-        listener = self.classifier.listeners.get(name)
-        return (
-            "off"
-            if not self.tuning.listening(name)
-            else "online"
-            if listener and listener.online
-            else "offline"
-        )
-
-    def info(self) -> dict[str, Any]:
-        setup, listeners, journal = self.setup, self.classifier.listeners, self.scribe.journal
-        problems = [
-            f"{name}: {problem}"
-            for name, listener in listeners.items()
-            if (problem := listener.problem)
-        ]
-        parts = (self.publisher, journal, self._overrides, self.scribe.audio, self.console)
-        problems += filter(
-            None, [*(part.fault for part in parts), journal.notice, *self.faults.values()]
-        )
-        pushed = self._pushed if setup.fleet_key else None
-        return {
-            "instance": self.instance,
-            "version": __version__,
-            "sources": {name: self.source_state(name) for name in setup.config.sources},
-            "model": setup.own and setup.own.summary(),
-            "pushed": pushed and pushed[1].summary() | {"serial": pushed[0]},
-            "problems": problems,
-        }
 
     def show_changes(self) -> list[str]:
         """Publish the state if it has changed, and give the problems."""
-        info = self.info()
+        info = info_of(self)
         if info != self._shown and self._changing.acquire(blocking=False):
             try:
                 self.publisher.post(self.publisher.show, self._view())
@@ -182,61 +130,29 @@ class Runtime:
         return list(info["problems"])
 
     def _view(self) -> View:
-        self._shown = info = self.info()
-        sources = {}
-        for name, state in info["sources"].items():
-            labels = {
-                label: LabelView(settings["threshold"].value, settings["enabled"].value)
-                for label, settings in self.tuning.labels(name).items()
-                if label != IGNORED
-            }
-            listener = self.classifier.listeners.get(name)
-            sources[name] = SourceView(
-                labels, state == "online", state != "off", listener.problem if listener else None
-            )
-        return View(self.setup.config.name, sources, info)
+        self._shown = info = info_of(self)
+        return view_of(self, info)
 
     def _apply(self, before_audio: Callable[[], None] | None = None) -> None:
         setup, config = self.setup, self.setup.config
         self.tuning = tuning = Tuning(
             config,
-            self._overrides,
-            setup.recogniser(self._pushed and self._pushed[1]),
+            self.overrides,
+            setup.recogniser(self.pushed.loaded),
             setup.taggers,
         )
         self.notices = [*setup.notices, *tuning.unused_keys()]
-        self.scribe.audio.settings = config.clips
-        self.scribe.yamnet = next(
-            (tagger.yamnet for tagger in setup.taggers.values() if tagger), None
-        )
+        self.event_store.audio.settings = config.clips
+        self.event_store.backbone = setup.backbone if any(setup.taggers.values()) else None
         self.publisher.post(
-            self.publisher.configure, setup.login, self._view(), self._subscriptions()
+            self.publisher.configure, setup.login, self._view(), subscriptions(config)
         )
         if before_audio:
             self.publisher.post(before_audio)
         self.classifier.follow(
             {
-                name: (source, tuning.hearing(name))
+                name: (source, tuning.detector_config(name))
                 for name, source in config.sources.items()
                 if tuning.listening(name)
             }
         )
-
-    def _subscriptions(self) -> tuple[str, ...]:
-        config, base = self.setup.config, f"{ROOT}/{self.setup.config.name}"
-        if not config.mqtt:
-            return ()
-        topics = [f"{base}/status", f"{base}/info", f"{config.mqtt.discovery_prefix}/status"]
-        if config.mqtt.commands:
-            topics += [
-                f"{base}/command",
-                f"{base}/+/listening/set",
-                f"{base}/+/threshold/+/set",
-                f"{base}/+/enabled/+/set",
-            ]
-        return tuple(topics + ([fleet.model_topic(config.fleet)] if config.fleet else []))
-
-
-def _load_pushed(content: bytes) -> tuple[int, Loaded]:
-    bundle = fleet.unpack(content)
-    return bundle.serial, Loaded.of(bundle.manifest, bundle.arrays, yamnet_file())

@@ -157,9 +157,11 @@ class Service:
                     REPEAT_SECONDS,
                 )
                 self._inbound.forget_namesake()
-            if now >= prune_at or runtime.scribe.journal.added_since_pruning > 50:
+            if now >= prune_at or runtime.event_store.journal.added_since_pruning > 50:
                 prune_at, limits = now + PRUNE_SECONDS, runtime.setup.config.journal
-                publisher.offer(runtime.scribe.journal.prune, limits.keep_days, limits.max_events)
+                publisher.offer(
+                    runtime.event_store.journal.prune, limits.keep_days, limits.max_events
+                )
 
     def _reload(self) -> None:
         try:
@@ -175,4 +177,4 @@ class Service:
         while len(publisher.outbox) and not publisher.fault and time.monotonic() < deadline:
             time.sleep(0.01)
         publisher.wait_for(publisher.say_goodbye, 1.2)
-        publisher.wait_for(self._runtime.scribe.journal.close, 0.5)
+        publisher.wait_for(self._runtime.event_store.journal.close, 0.5)

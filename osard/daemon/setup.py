@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from osard.config.places import yamnet_file
+from osard.assembly.loading import Loaded, load_model, ready_made
+from osard.backbone import files
+from osard.backbone.network import Backbone, find_backbone
 from osard.config.schema import Config
 from osard.core.types import Recogniser
 from osard.errors import UserError
-from osard.learning.loading import Loaded, load_model, ready_made
 from osard.outputs import fleet
 from osard.recognisers.model import side_by_side, trial_look
 from osard.recognisers.ready_made import ReadyMade
@@ -24,6 +25,7 @@ class Setup:
     login: "Login | None"
     fleet_key: bytes | None
     own: Loaded | None
+    backbone: Backbone | None
     taggers: Mapping[str, ReadyMade | None]
     notices: Sequence[str]
 
@@ -35,14 +37,14 @@ class Setup:
         return side_by_side(*(loaded.model if loaded else None for loaded in (self.own, pushed)))
 
 
-def own_model(config: Config, previous: Loaded | None) -> Loaded | None:
+def own_model(config: Config, backbone: Backbone | None, previous: Loaded | None) -> Loaded | None:
     if config.model and not config.model.is_dir():
         raise UserError(
             f"model: there is no folder {config.model}; make it with `osard train`, or "
             "leave the key "
             "out and teach the daemon while it runs"
         )
-    return load_model(ModelStore(config.model_dir), yamnet_file(), previous)
+    return load_model(ModelStore(config.model_dir), backbone, previous)
 
 
 def prepare(config: Config, previous: Setup | None = None) -> Setup:
@@ -65,22 +67,29 @@ def prepare(config: Config, previous: Setup | None = None) -> Setup:
 
         login = Login.read(config.mqtt)
     notices: list[str] = []
+    backbone = find_backbone()
     wanted = {
         name: config.listen if source.listen is None else source.listen
         for name, source in config.sources.items()
     }
     taggers = {
-        listen: ready_made(listen, yamnet_file(), notices.append) for listen in set(wanted.values())
+        listen: ready_made(listen, backbone, notices.append) for listen in set(wanted.values())
     }
     for tagger in filter(None, taggers.values()):
         tagger.describe(trial_look(2))
-    own = own_model(config, previous.own if previous else None)
+    own = own_model(config, backbone, previous.own if previous else None)
     key = fleet.read_key(config.fleet) if config.fleet else None
     if config.clips.keep and not config.clips.keep_speech and not any(taggers.values()):
         notices.append(
-            "no clips are kept: without YAMNet speech cannot be told, so clips.keep needs "
+            f"no clips are kept: without {files.NAME} speech cannot be told, so clips.keep needs "
             "clips.keep_speech"
         )
     return Setup(
-        config, login, key, own, {name: taggers[listen] for name, listen in wanted.items()}, notices
+        config,
+        login,
+        key,
+        own,
+        backbone,
+        {name: taggers[listen] for name, listen in wanted.items()},
+        notices,
     )

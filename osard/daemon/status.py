@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from osard import __version__
+from osard.core.logmel import mel_magnitudes, picture
 from osard.daemon.listener import Listener
+from osard.daemon.report import info_of, source_state
 from osard.daemon.runtime import Runtime
-from osard.recognisers.logmel import mel_magnitudes, picture
 
 LIVE_COLUMNS_EVERY = 2
 
 
 def _source_status(runtime: Runtime, name: str, listener: Listener | None) -> dict[str, Any]:
     return {
-        "state": runtime.source_state(name),
+        "state": source_state(runtime, name),
         "online": bool(listener and listener.online),
         "problem": listener and listener.problem,
         **(
@@ -34,7 +35,7 @@ def _source_status(runtime: Runtime, name: str, listener: Listener | None) -> di
 
 
 def status_of(runtime: Runtime) -> dict[str, Any]:
-    publisher, listeners, info = runtime.publisher, runtime.classifier.listeners, runtime.info()
+    publisher, listeners, info = runtime.publisher, runtime.classifier.listeners, info_of(runtime)
     return info | {
         "name": runtime.setup.config.name,
         "version": __version__,
@@ -53,8 +54,8 @@ def status_of(runtime: Runtime) -> dict[str, Any]:
         "reloads": runtime.reloads,
         "reloads_refused": runtime.reloads_refused,
         "training": runtime.training.locked(),
-        "delay_counts": list(runtime.scribe.delay_counts),
-        "delay_sum": runtime.scribe.delay_sum,
+        "delay_counts": list(runtime.event_store.delay_counts),
+        "delay_sum": runtime.event_store.delay_sum,
     }
 
 

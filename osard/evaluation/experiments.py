@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from osard.core.aggregator import vote
 from osard.core.types import Floats, Look, Recogniser
+from osard.core.vote import vote
 from osard.evaluation.metrics import Figures, Outcomes, figures_of, mean_of
-from osard.evaluation.splits import Cast, Split, cast_of, openness
+from osard.evaluation.splits import ClassDraw, Split, cast_of, openness
 from osard.learning.learner import Fitted, Learner, Progress
 from osard.learning.takes import Takes
 from osard.names import UNKNOWN
@@ -35,17 +35,17 @@ class Tested:
 
 
 def judge(
-    tested: Sequence[Tested], cast: Cast, threshold: float | None = None
+    tested: Sequence[Tested], class_draw: ClassDraw, threshold: float | None = None
 ) -> tuple[Outcomes, Outcomes]:
     """Events and frames. In a closed set nothing is rejected; `threshold` replaces the calibrated one."""
-    if not cast.openness:
+    if not class_draw.openness:
         threshold = 0.0
     events, frames = [], []
     for clip in tested:
-        if clip.label not in (*cast.known, *cast.unknown):
+        if clip.label not in (*class_draw.known, *class_draw.unknown):
             continue
-        truth = clip.label if clip.label in cast.targets else UNKNOWN
-        is_target = np.isin(clip.columns, cast.targets)
+        truth = clip.label if clip.label in class_draw.targets else UNKNOWN
+        is_target = np.isin(clip.columns, class_draw.targets)
         names = np.array([*np.where(is_target, clip.columns, UNKNOWN), UNKNOWN])
         limits = clip.thresholds if threshold is None else np.full(len(clip.columns), threshold)
         best, knownness = clip.scores.argmax(axis=1), clip.scores[:, is_target].max(axis=1)
@@ -56,7 +56,7 @@ def judge(
             result.winner
             if result.winner is not None
             else -1
-            if cast.openness
+            if class_draw.openness
             else int(result.scores.argmax())
         )
         events.append(
@@ -67,22 +67,25 @@ def judge(
     return Outcomes.joined(events), Outcomes.joined(frames)
 
 
-def summary(runs: Sequence[tuple[Cast, Sequence[Tested]]]) -> Figures:
+def summary(runs: Sequence[tuple[ClassDraw, Sequence[Tested]]]) -> Figures:
     """Folds are pooled, and draws of the classes are averaged."""
-    figures = [[figures_of(outcomes) for outcomes in judge(tested, cast)] for cast, tested in runs]
-    cast = runs[0][0]
+    figures = [
+        [figures_of(outcomes) for outcomes in judge(tested, class_draw)]
+        for class_draw, tested in runs
+    ]
+    class_draw = runs[0][0]
     return {
-        "targets": len(cast.targets),
-        "known": len(cast.known),
-        "unknown": len(cast.unknown),
-        "openness": round(cast.openness, 3),
+        "targets": len(class_draw.targets),
+        "known": len(class_draw.known),
+        "unknown": len(class_draw.unknown),
+        "openness": round(class_draw.openness, 3),
         "event": mean_of([event for event, _ in figures]),
         "frame": mean_of([frame for _, frame in figures]),
         "event_macro_f1_by_draw": [round(event["macro_f1"], 4) for event, _ in figures],
     }
 
 
-def sweep(runs: Sequence[tuple[Cast, Sequence[Tested]]]) -> list[Figures]:
+def sweep(runs: Sequence[tuple[ClassDraw, Sequence[Tested]]]) -> list[Figures]:
     """Section 5.5.4: the same models, tested with more unknown classes and fewer targets."""
     known, unknown = len(runs[0][0].known), len(runs[0][0].unknown)
     choices = [(targets, added) for targets in range(known, 0, -1) for added in range(unknown + 1)]
@@ -95,8 +98,8 @@ def sweep(runs: Sequence[tuple[Cast, Sequence[Tested]]]) -> list[Figures]:
     return [
         summary(
             [
-                (cast_of([*cast.known, *cast.unknown], known, added, targets), tested)
-                for cast, tested in runs
+                (cast_of([*class_draw.known, *class_draw.unknown], known, added, targets), tested)
+                for class_draw, tested in runs
             ]
         )
         for targets, added in dict.fromkeys(map(nearest, SWEEP))
@@ -111,14 +114,20 @@ class Bench:
         self._takes = Takes(learner, store)
         self._looks: dict[str, list[Look]] = {}
 
-    def cross_validate(self, casts: Sequence[Cast]) -> list[tuple[Cast, list[Tested]]]:
-        runs: list[tuple[Cast, list[Tested]]] = [(cast, []) for cast in casts]
-        jobs = [(cast, tested, split) for cast, tested in runs for split in self._splits]
-        for done, (cast, tested, (training, test)) in enumerate(jobs):
+    def cross_validate(
+        self, class_draws: Sequence[ClassDraw]
+    ) -> list[tuple[ClassDraw, list[Tested]]]:
+        runs: list[tuple[ClassDraw, list[Tested]]] = [
+            (class_draw, []) for class_draw in class_draws
+        ]
+        jobs = [
+            (class_draw, tested, split) for class_draw, tested in runs for split in self._splits
+        ]
+        for done, (class_draw, tested, (training, test)) in enumerate(jobs):
             self._progress("folds", done, len(jobs))
-            data = self._takes.dataset(_of(training, cast.known))
-            fitted = self._learner.fit(data, report=False, calibrate=bool(cast.openness))
-            tested += self._test(fitted, _of(test, [*cast.known, *cast.unknown]))
+            data = self._takes.dataset(_of(training, class_draw.known))
+            fitted = self._learner.fit(data, report=False, calibrate=bool(class_draw.openness))
+            tested += self._test(fitted, _of(test, [*class_draw.known, *class_draw.unknown]))
         self._progress("folds", len(jobs), len(jobs))
         return runs
 
@@ -154,8 +163,8 @@ class Bench:
             )
             step: dict[str, Any] = {"classes": size, "closed": summary([(closed, tested[size])])}
             widest = cast_of(order, size, len(order) - size)
-            for key, cast in (("open", opened), ("open_to_all", widest)):
-                step[key] = summary([(cast, tested[size])]) if cast.unknown else None
+            for key, class_draw in (("open", opened), ("open_to_all", widest)):
+                step[key] = summary([(class_draw, tested[size])]) if class_draw.unknown else None
             step["seconds"], step["retraining_seconds"] = (
                 seconds[size].round(2).tolist() if size > first else (None, None)
             )

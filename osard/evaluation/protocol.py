@@ -3,24 +3,24 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from osard.config.places import yamnet_file
+from osard.backbone.network import find_backbone
 from osard.errors import UserError
 from osard.evaluation.experiments import Bench, Tested, summary, sweep
 from osard.evaluation.metrics import Figures, mean_of
 from osard.evaluation.neighbours import f1_by_k
 from osard.evaluation.scenes import Surroundings, scene_scores
-from osard.evaluation.splits import Cast, cast_of, shuffled, splits_of
-from osard.learning.examples import Example
+from osard.evaluation.splits import ClassDraw, cast_of, shuffled, splits_of
 from osard.learning.learner import Learner, Progress, learner_for
 from osard.learning.takes import Takes
-from osard.learning.teaching import keep_examples
 from osard.recognisers.recipe import METHODS, Recipe
 from osard.storage.models import ModelStore
+from osard.teaching.examples import Example
+from osard.teaching.teacher import keep_examples
 
 
 def _learner(recipe: Recipe) -> Learner:
     if recipe.method in METHODS:
-        return learner_for(recipe, yamnet_file())
+        return learner_for(recipe, find_backbone())
     from osard.evaluation.comparison import COMPARED
 
     return COMPARED[recipe.method](recipe, None)
@@ -46,11 +46,11 @@ class Protocol:
         self._labels = sorted({clip.label for clip in clips})
         self._splits = splits_of(clips, seed, fold_list)
         self._bench = Bench(self._learner, self._store, self._splits, progress)
-        self.runs: list[tuple[Cast, list[Tested]]] = []
+        self.runs: list[tuple[ClassDraw, list[Tested]]] = []
 
-    def casts(
+    def class_draws(
         self, known: int | None, unknown: int | None, draws: int, open_by_default: bool = False
-    ) -> list[Cast]:
+    ) -> list[ClassDraw]:
         classes = len(self._labels)
         if known is None:
             known = max(
@@ -64,10 +64,10 @@ class Protocol:
         ]
         return [cast_of(order, known, unknown) for order in orders]
 
-    def on_clips(self, casts: Sequence[Cast], with_sweep: bool) -> Figures:
-        self.runs = self._bench.cross_validate(casts)
-        swept = {"sweep": sweep(self.runs)} if with_sweep and casts[0].unknown else {}
-        return self._about(casts) | summary(self.runs) | swept
+    def on_clips(self, class_draws: Sequence[ClassDraw], with_sweep: bool) -> Figures:
+        self.runs = self._bench.cross_validate(class_draws)
+        swept = {"sweep": sweep(self.runs)} if with_sweep and class_draws[0].unknown else {}
+        return self._about(class_draws) | summary(self.runs) | swept
 
     def incremental(self) -> Figures:
         if len(self._labels) < 2:
@@ -79,31 +79,34 @@ class Protocol:
         return result
 
     def in_scenes(
-        self, casts: Sequence[Cast], surroundings: Surroundings, clips_per_class: int | None
+        self,
+        class_draws: Sequence[ClassDraw],
+        surroundings: Surroundings,
+        clips_per_class: int | None,
     ) -> Figures:
         scores = scene_scores(
             self._learner,
             self._store,
             self._splits,
-            casts,
+            class_draws,
             surroundings,
             clips_per_class,
             self._seed,
             self._progress,
         )
         figures = [score.figures() for score in scores]
-        return self._about(casts) | {
+        return self._about(class_draws) | {
             "event": mean_of(figures),
             "event_macro_f1_by_draw": [round(f["macro_f1"], 4) for f in figures],
         }
 
-    def _about(self, casts: Sequence[Cast]) -> Figures:
+    def _about(self, class_draws: Sequence[ClassDraw]) -> Figures:
         return {
             "method": self._learner.recipe.method,
             "folds": len(self._splits),
-            "draws": len(casts),
-            "known": len(casts[0].known),
-            "unknown": len(casts[0].unknown),
-            "openness": round(casts[0].openness, 3),
-            "known_classes": [sorted(cast.known) for cast in casts],
+            "draws": len(class_draws),
+            "known": len(class_draws[0].known),
+            "unknown": len(class_draws[0].unknown),
+            "openness": round(class_draws[0].openness, 3),
+            "known_classes": [sorted(class_draw.known) for class_draw in class_draws],
         }

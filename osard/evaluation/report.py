@@ -12,7 +12,7 @@ from sklearn.metrics import confusion_matrix
 from osard.errors import missing_extra
 from osard.evaluation.experiments import Tested, judge
 from osard.evaluation.metrics import Figures, Outcomes, figures_of
-from osard.evaluation.splits import Cast
+from osard.evaluation.splits import ClassDraw
 from osard.names import UNKNOWN
 
 try:
@@ -26,7 +26,7 @@ STYLE = (
     "1rem}img{max-width:100%;width:34rem}"
     "pre{overflow-x:auto}"
 )
-Runs = Sequence[tuple[Cast, Sequence[Tested]]]
+Runs = Sequence[tuple[ClassDraw, Sequence[Tested]]]
 
 
 def _axes(title: str, x_label: str, y_label: str, height: float = 4.2) -> Any:
@@ -84,7 +84,12 @@ def _threshold_curve(runs: Runs, thresholds: Sequence[float]) -> Any:
     axes.plot(
         tried,
         [
-            np.mean([figures_of(judge(tested, cast, t)[0])["macro_f1"] for cast, tested in runs])
+            np.mean(
+                [
+                    figures_of(judge(tested, class_draw, t)[0])["macro_f1"]
+                    for class_draw, tested in runs
+                ]
+            )
             for t in tried
         ],
     )
@@ -112,18 +117,20 @@ def page(result: Figures, table: str, runs: Runs) -> str:
     with matplotlib.rc_context({"text.parse_math": False}):  # a label may hold a dollar sign
         plots = []
         if runs:
-            cast, tested = runs[0]
-            events, frames = judge(tested, cast)
+            class_draw, tested = runs[0]
+            events, frames = judge(tested, class_draw)
             which = " (first draw)" * (len(runs) > 1)
             plots += [
                 _confusion(events, f"Events, % of each row{which}"),
                 _confusion(frames, f"Frames, % of each row{which}"),
             ]
-            if cast.openness:
+            if class_draw.openness:
                 thresholds = [float(clip.thresholds[0]) for _, tested in runs for clip in tested]
                 plots.append(
                     _histogram(
-                        Outcomes.joined([judge(tested, cast)[0] for cast, tested in runs]),
+                        Outcomes.joined(
+                            [judge(tested, class_draw)[0] for class_draw, tested in runs]
+                        ),
                         thresholds,
                     )
                 )

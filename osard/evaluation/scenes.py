@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import fft
 
-from osard.core.detector import Detector, Hearing
+from osard.core.detector import Detector, DetectorConfig
 from osard.core.framing import FRAME_RATE as RATE
 from osard.core.types import End, Floats
 from osard.evaluation.metrics import Figures
-from osard.evaluation.splits import Cast, Split
+from osard.evaluation.splits import ClassDraw, Split
+from osard.generated.rooms import Random
 from osard.learning.augment import audible_steps
 from osard.learning.learner import Learner, Progress
-from osard.learning.rooms import Random
 from osard.learning.takes import Takes
 from osard.names import UNKNOWN
 from osard.storage.clips import Audio
@@ -82,7 +82,7 @@ def compose(
     )
 
 
-def alerts_in(samples: Floats, rate: int, hearing: Hearing) -> list[Span]:
+def alerts_in(samples: Floats, rate: int, hearing: DetectorConfig) -> list[Span]:
     detector = Detector(rate, hearing)
     events = [
         event
@@ -187,32 +187,34 @@ def scene_scores(
     learner: Learner,
     store: ModelStore,
     splits: Sequence[Split],
-    casts: Sequence[Cast],
+    class_draws: Sequence[ClassDraw],
     surroundings: Surroundings,
     clips_per_class: int | None,
     seed: int,
     progress: Progress,
 ) -> list[Score]:
-    """One score for each cast. The surroundings are never shown to training."""
-    takes, scores = Takes(learner, store), [Score() for _ in casts]
-    for draw, cast in enumerate(casts):
+    """One score for each class_draw. The surroundings are never shown to training."""
+    takes, scores = Takes(learner, store), [Score() for _ in class_draws]
+    for draw, class_draw in enumerate(class_draws):
         for number, (training, test) in enumerate(splits):
-            progress("scenes", draw * len(splits) + number, len(casts) * len(splits))
+            progress("scenes", draw * len(splits) + number, len(class_draws) * len(splits))
             rng = np.random.default_rng([seed, draw, number])
             mixed: list[ClipEntry] = [training[at] for at in rng.permutation(len(training))]
             taught = [
                 clip
-                for label in cast.known
+                for label in class_draw.known
                 for clip in [c for c in mixed if c.label == label][:clips_per_class]
             ]
-            hearing = Hearing(learner.recogniser(learner.fit(takes.dataset(taught), report=False)))
+            hearing = DetectorConfig(
+                learner.recogniser(learner.fit(takes.dataset(taught), report=False))
+            )
             played = [
                 (
-                    clip.label if clip.label in cast.known else UNKNOWN,
+                    clip.label if clip.label in class_draw.known else UNKNOWN,
                     takes.audio(clip.id, clip.name),
                 )
                 for clip in test
-                if clip.label in (*cast.known, *cast.unknown)
+                if clip.label in (*class_draw.known, *class_draw.unknown)
             ]
             for audio, truth in surroundings.scenes(played, rng):
                 scores[draw].add(truth, alerts_in(audio.samples, audio.rate, hearing))

@@ -9,15 +9,15 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from osard.errors import UserError
-from osard.learning.label_files import read_rows
 from osard.storage.models import ClipEntry
+from osard.teaching.label_files import read_rows
 
 FOLDS = 5
 Split = tuple[list[ClipEntry], list[ClipEntry]]
 
 
 @dataclass(frozen=True)
-class Cast:
+class ClassDraw:
     """Known classes are trained on. Those that are no targets must then be rejected too."""
 
     targets: tuple[str, ...]
@@ -38,13 +38,15 @@ def shuffled(labels: Sequence[str], seed: int, draw: int) -> list[str]:
     return [str(label) for label in np.random.default_rng([seed, draw]).permutation(sorted(labels))]
 
 
-def cast_of(order: Sequence[str], known: int, unknown: int, targets: int | None = None) -> Cast:
+def cast_of(
+    order: Sequence[str], known: int, unknown: int, targets: int | None = None
+) -> ClassDraw:
     if known + unknown > len(order):
         raise UserError(
             f"{known} known and {unknown} unknown classes were asked for, and the clips "
             f"hold {len(order)}"
         )
-    return Cast(
+    return ClassDraw(
         tuple(order[: targets or known]),
         tuple(order[:known]),
         tuple(order[known : known + unknown]),

@@ -1,1 +1,1 @@
-"""Clips to models: augmentation, fitting, calibration, teaching, and grouping of unknown sounds."""
+"""Fits models to takes of their clips."""

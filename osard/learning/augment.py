@@ -12,7 +12,7 @@ from osard.core.framing import frames_of
 from osard.core.segmenter import LOOK_SECONDS, Due, Segmenter, Sound
 from osard.core.types import Floats, Ints, Look
 from osard.core.vad import VadSettings
-from osard.learning.rooms import Random, ambience, colouring, room_response
+from osard.generated.rooms import Random, ambience, colouring, room_response
 
 LEAD_IN_SECONDS = 1.55
 EXCERPT_SECONDS = LOOK_SECONDS[-1] + 0.3
@@ -94,7 +94,7 @@ def _without(noise: Floats, sound: Floats, rate: int) -> Floats:
     return np.asarray(frames[1:, :hop] + frames[:-1, hop:], np.float32).ravel()[: len(sound)]
 
 
-class Stage:
+class Augmenter:
     """A pool of noises and rooms, which are dearer to make than to use."""
 
     def __init__(self, rate: int, backgrounds: Sequence[Floats] = ()) -> None:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from osard.backbone import litert
 from osard.core.types import Arrays, Floats, Look
 from osard.errors import missing_extra
 from osard.learning.frames import FrameLearner, Frames, Scorer, Settings
 from osard.learning.tflite import Layer, export
-from osard.recognisers import cnn, litert, weibull
+from osard.recognisers import cnn, weibull
 
 try:
     import jax

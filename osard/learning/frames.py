@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from osard.core.aggregator import vote
 from osard.core.framing import FRAME_RATE
 from osard.core.types import Arrays, Floats, Ints, Look
+from osard.core.vote import vote
 from osard.learning.learner import STRANGER, Dataset, Fitted, Learner, Take, report_of
 from osard.recognisers.features import frame_features
 

@@ -13,15 +13,14 @@ from osard.core.types import Floats, Ints, Look
 from osard.learning.learner import STRANGER, Dataset, Fitted, Learner, Take, report_of
 from osard.recognisers import weibull
 from osard.recognisers.embedding import LAYER_SIZE, LAYERS, SPECTRAL_SIZE, embed
-from osard.recognisers.head import backbone, widened
-from osard.recognisers.yamnet import Yamnet
+from osard.recognisers.head import widened
 
 TAKES_IN_ALL, MOST_TAKES_PER_CLIP = 1100, 32
 RIDGE = 0.3
 RANDOM_UNITS = 1536
 CALIBRATION_STAGE = 2  # the longest look that every sound gets
 MOST_ROWS_TO_CHOOSE_BY = 1200
-# Weights of the spectral statistics and of YAMNet's layers, from the middle to the last. The
+# Weights of the spectral statistics and of the backbone's layers, from the middle to the last. The
 # middle ones suit sounds that repeat closely; the late ones, a kind of sound from many sources.
 BLENDS = ((1, 1, 1, 0.5, 0), (1, 1, 1, 1, 0.5), (0.3, 0.3, 1, 1, 1))
 UNTESTED_CLOSENESS = 0.45  # stands in for the held-out median when no label has two recordings
@@ -37,15 +36,11 @@ class HeadLearner(Learner):
     rate = 16_000
     strangers = 500
 
-    @cached_property
-    def _yamnet(self) -> Yamnet | None:
-        return backbone(self.recipe, self.yamnet_file)
-
     def takes_per_clip(self, clips: int) -> int:
         return int(np.clip(np.ceil(TAKES_IN_ALL / clips), 1, MOST_TAKES_PER_CLIP))
 
     def encode(self, looks: list[Look]) -> NDArray[Any]:
-        return np.array([embed(look, self._yamnet) for look in looks], np.float16)
+        return np.array([embed(look, self.backbone) for look in looks], np.float16)
 
     def fit(self, data: Dataset, *, report: bool = True, calibrate: bool = True) -> Fitted:
         signs = np.random.default_rng(0).choice(

@@ -5,14 +5,15 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
+from osard.backbone.network import Backbone
 from osard.core.types import Arrays, Look, Recogniser
 from osard.names import UNKNOWN
 from osard.recognisers import model
+from osard.recognisers.head import backbone_for
 from osard.recognisers.recipe import METHODS, Recipe
 
 STRANGER = -1
@@ -59,9 +60,10 @@ class Learner(ABC):
     strangers: int  # generated sounds, which belong to no label
 
     def __init__(
-        self, recipe: Recipe, yamnet_file: Path | None, progress: Progress = no_progress
+        self, recipe: Recipe, backbone: Backbone | None, progress: Progress = no_progress
     ) -> None:
-        self.recipe, self.yamnet_file, self.progress = recipe, yamnet_file, progress
+        self.recipe, self.progress = recipe, progress
+        self.backbone = backbone_for(recipe, backbone)
 
     @abstractmethod
     def takes_per_clip(self, clips: int) -> int: ...
@@ -79,15 +81,15 @@ class Learner(ABC):
 
     def recogniser(self, fitted: Fitted) -> Recogniser:
         return model.build(
-            self.recipe, fitted.labels, fitted.thresholds, fitted.arrays, self.yamnet_file
+            self.recipe, fitted.labels, fitted.thresholds, fitted.arrays, self.backbone
         )
 
 
 def learner_for(
-    recipe: Recipe, yamnet_file: Path | None, progress: Progress = no_progress
+    recipe: Recipe, backbone: Backbone | None, progress: Progress = no_progress
 ) -> Learner:
     module = importlib.import_module(f"osard.learning.{METHODS[recipe.method].learner}")
-    learner: Learner = module.LEARNER(recipe, yamnet_file, progress)
+    learner: Learner = module.LEARNER(recipe, backbone, progress)
     return learner
 
 

@@ -15,8 +15,8 @@ from threadpoolctl import threadpool_limits
 from osard import __version__
 from osard.core.types import Look
 from osard.errors import UserError
-from osard.learning import strangers
-from osard.learning.augment import Prepared, Stage, prepare
+from osard.generated import strangers
+from osard.learning.augment import Augmenter, Prepared, prepare
 from osard.learning.learner import STRANGER, Dataset, Learner, Take
 from osard.names import HEARD_LIVE
 from osard.storage.clips import Audio
@@ -36,7 +36,9 @@ class Takes:
     def signature(self, clips: int) -> str:
         """Of all that takes depend on, besides their own clip."""
         recipe = replace(self._learner.recipe, increment="", distance="")
-        settings = __version__, recipe, tuple(self._backgrounds), self._as_recorded_first(clips)
+        backbone = self._learner.backbone and self._learner.backbone.id
+        first = self._as_recorded_first(clips)
+        settings = __version__, recipe, backbone, tuple(self._backgrounds), first
         return hashlib.sha256(repr(settings).encode()).hexdigest()[:10]
 
     def _as_recorded_first(self, clips: int) -> bool:
@@ -44,9 +46,9 @@ class Takes:
         return self._learner.takes_per_clip(clips) > 1
 
     @cached_property
-    def _stage(self) -> Stage:
+    def _augmenter(self) -> Augmenter:
         rate = self._learner.rate
-        return Stage(
+        return Augmenter(
             rate, [self.audio(clip_id, "a background").at(rate) for clip_id in self._backgrounds]
         )
 
@@ -91,7 +93,7 @@ class Takes:
 
     def as_recorded(self, clip: ClipEntry) -> list[Look]:
         """The last look at each stretch of a clip, with nothing done to it: for testing."""
-        played = self._stage.play_as_recorded(
+        played = self._augmenter.play_as_recorded(
             self._prepared(clip), np.random.default_rng([int(clip.id, 16), 1, 1])
         )
         return [looks[-1] for looks in played if looks]
@@ -110,16 +112,18 @@ class Takes:
                 prepared.append(self._prepared(clip))
             rng = np.random.default_rng([int(clip.id, 16), take, attempt])
             if not self._learner.recipe.augment or (take == 0 and as_recorded_first):
-                stretches = list(self._stage.play_as_recorded(prepared[0], rng, in_a_room=take > 0))
+                stretches = list(
+                    self._augmenter.play_as_recorded(prepared[0], rng, in_a_room=take > 0)
+                )
                 return stretches[take % len(stretches)]
-            return self._stage.play(prepared[0], rng)
+            return self._augmenter.play(prepared[0], rng)
 
         return play
 
     def _play_stranger(self, take: int, attempt: int) -> list[Look]:
         rng = np.random.default_rng([take, attempt])
         sound = Audio(strangers.stranger(rng), strangers.RATE).at(self._learner.rate)
-        return self._stage.play(Prepared((sound,)), rng)
+        return self._augmenter.play(Prepared((sound,)), rng)
 
     def _cached(
         self, name: str, signature: str, count: int, play: Callable[[int, int], list[Look]]

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from osard.backbone import litert
 from osard.core.types import Floats
-from osard.recognisers import litert
 
 Layer = tuple[Floats, Floats]  # weights (out, time, frequency, in) and biases
 

@@ -2,16 +2,17 @@
 
 import threading
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
+from osard.backbone import litert
+from osard.backbone.network import Backbone
 from osard.core.framing import FRAME_RATE, frames_of, on_grid
+from osard.core.logmel import triangles
 from osard.core.segmenter import LEAD_SECONDS
 from osard.core.types import Arrays, Floats, Ints, Look
-from osard.recognisers import litert, weibull
+from osard.recognisers import weibull
 from osard.recognisers.features import normalised, window_of
-from osard.recognisers.logmel import triangles
 from osard.recognisers.recipe import Recipe
 
 WINDOW_SAMPLES, HOP_SAMPLES, BANDS = 1024, 500, 64
@@ -71,7 +72,7 @@ def patch_scorer(recipe: Recipe, arrays: Arrays) -> Callable[[Floats], Floats]:
     return knownness
 
 
-def load(recipe: Recipe, arrays: Arrays, yamnet_file: Path | None) -> Callable[[Look], Floats]:
+def load(recipe: Recipe, arrays: Arrays, backbone: Backbone | None) -> Callable[[Look], Floats]:
     knownness = patch_scorer(recipe, arrays)
 
     def score(look: Look) -> Floats:

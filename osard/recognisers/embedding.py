@@ -1,13 +1,13 @@
-"""A sound as one vector: spectral statistics, followed by YAMNet's layers where it is present."""
+"""A sound as one vector: spectral statistics, followed by the backbone's layers where it is present."""
 
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from osard.backbone.network import Backbone
+from osard.core.logmel import BANDS, denoised, levelled, loudness, magnitudes_of
 from osard.core.types import Floats, Look
-from osard.recognisers.logmel import BANDS, denoised, levelled, loudness, magnitudes_of
-from osard.recognisers.yamnet import Yamnet
 
 LEVEL = 20.0
 SPECTRAL_FLOOR = 0.003 * LEVEL
@@ -92,15 +92,15 @@ def pooled(layer: NDArray[np.uint8], weights: Floats) -> Floats:
     return np.asarray(np.maximum.reduceat(weights, steps) @ activations)
 
 
-def embed(look: Look, yamnet: Yamnet | None) -> Floats:
+def embed(look: Look, backbone: Backbone | None) -> Floats:
     magnitudes, noise = magnitudes_of(look)
-    key = ("embedding", len(magnitudes), bool(yamnet))
+    key = ("embedding", len(magnitudes), bool(backbone))
     if key not in look.shared:
         weights = loudness(denoised(magnitudes, noise, 0))
         weights /= weights.max()
         cleaned = levelled(denoised(magnitudes, noise, 0.25), LEVEL)
         parts = [spectral_statistics(cleaned, weights)]
-        for layer in yamnet.layers(cleaned) if yamnet else ():
+        for layer in backbone.layers(cleaned) if backbone else ():
             root = np.sqrt(pooled(layer, weights))
             root *= np.sqrt(root)
             parts.append(root / np.sqrt(root @ root + 1e-9))

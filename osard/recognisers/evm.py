@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
+from osard.backbone.network import Backbone
 from osard.core.types import Arrays, Floats, Look
 from osard.recognisers.features import frame_recogniser
 from osard.recognisers.kernel import squared_distances, standardised
@@ -37,5 +37,5 @@ def knownness(arrays: Arrays, frames: Floats) -> Floats:
     return np.asarray(np.exp(-hazard))
 
 
-def load(recipe: Recipe, arrays: Arrays, yamnet_file: Path | None) -> Callable[[Look], Floats]:
+def load(recipe: Recipe, arrays: Arrays, backbone: Backbone | None) -> Callable[[Look], Floats]:
     return frame_recogniser(recipe, partial(knownness, arrays))

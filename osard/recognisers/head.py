@@ -5,35 +5,32 @@ and 0 for others. A Weibull tail over the distance from 1 turns that into a prob
 """
 
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
+from osard.backbone.network import Backbone, required
 from osard.core.types import Arrays, Floats, Look
 from osard.recognisers import weibull
 from osard.recognisers.embedding import embed
 from osard.recognisers.recipe import Recipe
-from osard.recognisers.yamnet import Yamnet, need_yamnet
 
 
 def widened(vectors: Floats, mean: Floats, deviation: Floats, signs: Floats) -> Floats:
-    """A layer of random units, which gives spectral statistics the bends that YAMNet's have."""
+    """A layer of random units, which gives spectral statistics the bends that the backbone's have."""
     projected = ((vectors - mean) / deviation) @ signs
     return np.concatenate([projected, np.abs(projected)], axis=-1)
 
 
-def backbone(recipe: Recipe, yamnet_file: Path | None) -> Yamnet | None:
-    return (
-        need_yamnet(yamnet_file, "the embedding method") if recipe.method == "embedding" else None
-    )
+def backbone_for(recipe: Recipe, backbone: Backbone | None) -> Backbone | None:
+    return required(backbone, "the embedding method") if recipe.method == "embedding" else None
 
 
-def load(recipe: Recipe, arrays: Arrays, yamnet_file: Path | None) -> Callable[[Look], Floats]:
-    yamnet = backbone(recipe, yamnet_file)
-    signs = None if yamnet else arrays["signs"].astype(np.float32)
+def load(recipe: Recipe, arrays: Arrays, backbone: Backbone | None) -> Callable[[Look], Floats]:
+    backbone = backbone_for(recipe, backbone)
+    signs = None if backbone else arrays["signs"].astype(np.float32)
 
     def score(look: Look) -> Floats:
-        stage, vector = look.stage or 0, embed(look, yamnet)
+        stage, vector = look.stage or 0, embed(look, backbone)
         if signs is not None:
             vector = widened(
                 vector, arrays["raw_mean"][stage], arrays["raw_deviation"][stage], signs

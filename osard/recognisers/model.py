@@ -3,10 +3,10 @@
 import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
+from osard.backbone.network import Backbone
 from osard.core.framing import HOP_SECONDS
 from osard.core.segmenter import BEFORE_SECONDS, LOOK_SECONDS
 from osard.core.types import Arrays, Floats, Look, Recogniser
@@ -29,10 +29,10 @@ def build(
     labels: Sequence[str],
     thresholds: Sequence[float],
     arrays: Arrays,
-    yamnet: Path | None,
+    backbone: Backbone | None,
 ) -> Model:
     module = importlib.import_module(f"osard.recognisers.{METHODS[recipe.method].scorer}")
-    return Model(tuple(labels), np.array(thresholds), module.load(recipe, arrays, yamnet))
+    return Model(tuple(labels), np.array(thresholds), module.load(recipe, arrays, backbone))
 
 
 def trial_look(stage: int, rate: int = 16_000) -> Look:

@@ -1,18 +1,18 @@
-"""Labels that need no teaching: groups of the AudioSet classes that YAMNet knows."""
+"""Labels that need no teaching: groups of the AudioSet classes that the backbone knows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from osard.backbone.network import WINDOW_FRAMES, Backbone
+from osard.core.logmel import denoised, levelled, loudness, magnitudes_of
 from osard.core.types import Floats, Look
 from osard.errors import UserError, suggest
 from osard.names import SAFETY_LABEL, slug
-from osard.recognisers.logmel import denoised, levelled, loudness, magnitudes_of
-from osard.recognisers.yamnet import WINDOW_FRAMES, Yamnet
 
 LEVEL = 3.0
-# YAMNet scores a class by how common it was in training, so a rare one needs less.
+# The backbone scores a class by how common it was in training, so a rare one needs less.
 VERY_COMMON, COMMON, UNCOMMON, RARE = 0.7, 0.2, 0.12, 0.03
 TONAL_SHARE = 0.6
 ALARM_PULSE_FRAMES, ALARM_DUTY = 35, 0.6
@@ -98,19 +98,19 @@ def _is_sustained(magnitudes: Floats) -> bool:
 
 
 class ReadyMade:
-    def __init__(self, yamnet: Yamnet, names: Sequence[str]) -> None:
-        groups = dict(_resolve(name, yamnet.class_names) for name in names)
+    def __init__(self, backbone: Backbone, names: Sequence[str]) -> None:
+        groups = dict(_resolve(name, backbone.class_names) for name in names)
         self.labels: tuple[str, ...] = tuple(groups)
         self.thresholds: Floats = np.array([group.threshold for group in groups.values()])
         self.hold_seconds = {label: group.hold_seconds for label, group in groups.items()}
-        self.yamnet = yamnet
+        self.backbone = backbone
         self._classes = [
-            yamnet.class_names.index(name) for group in groups.values() for name in group.classes
+            backbone.class_names.index(name) for group in groups.values() for name in group.classes
         ]
         self._starts = np.cumsum([0, *(len(group.classes) for group in groups.values())])[:-1]
         self._is_alarm = np.array([label == SAFETY_LABEL for label in groups])
         self._sayable = np.array(
-            [not name.startswith(SETTINGS_NOT_SOUNDS) for name in yamnet.class_names]
+            [not name.startswith(SETTINGS_NOT_SOUNDS) for name in backbone.class_names]
         )
 
     def score(self, look: Look, only: str | None) -> Floats:
@@ -122,19 +122,19 @@ class ReadyMade:
         if only == SAFETY_LABEL and too_short:
             return np.zeros(len(self.labels))
         summaries = [self._summary(look)]
-        # YAMNet often misses a tone in noise, and hears it once the noise is taken out.
+        # The backbone often misses a tone in noise, and hears it once the noise is taken out.
         power = np.einsum("tb,tb->b", cleaned, cleaned)
         if (power[:-2] + power[1:-1] + power[2:])[20:].max() > TONAL_SHARE * power.sum():
-            summaries.append(self.yamnet.summary(levelled(cleaned, LEVEL)))
+            summaries.append(self.backbone.summary(levelled(cleaned, LEVEL)))
         scores = np.max(
-            [self.yamnet.class_scores(summary, self._classes) for summary in summaries], axis=0
+            [self.backbone.class_scores(summary, self._classes) for summary in summaries], axis=0
         )
         return np.where(self._is_alarm & too_short, 0, np.maximum.reduceat(scores, self._starts))
 
     def describe(self, look: Look) -> str:
-        scores = self.yamnet.class_scores(self._summary(look)) * self._sayable
+        scores = self.backbone.class_scores(self._summary(look)) * self._sayable
         names = (
-            self.yamnet.class_names[index].partition(",")[0] for index in np.argsort(-scores)[:2]
+            self.backbone.class_names[index].partition(",")[0] for index in np.argsort(-scores)[:2]
         )
         return ", ".join(names)
 
@@ -142,18 +142,18 @@ class ReadyMade:
         magnitudes = magnitudes_of(look)[0][:WINDOW_FRAMES]
         key = ("summary", len(magnitudes))
         if key not in look.shared:
-            look.shared[key] = self.yamnet.summary(levelled(magnitudes, LEVEL))
+            look.shared[key] = self.backbone.summary(levelled(magnitudes, LEVEL))
         return np.asarray(look.shared[key])
 
 
-def holds_speech(yamnet: Yamnet, magnitudes: Floats) -> bool:
+def holds_speech(backbone: Backbone, magnitudes: Floats) -> bool:
     """Best effort, and set to err towards yes."""
     speech = [
-        yamnet.class_names.index(name)
+        backbone.class_names.index(name)
         for name in ("Speech", "Child speech, kid speaking", "Whispering", "Shout")
     ]
     starts = range(0, max(len(magnitudes) - WINDOW_FRAMES // 2, 1), WINDOW_FRAMES // 2)
     windows = (levelled(magnitudes[start : start + WINDOW_FRAMES], LEVEL) for start in starts)
     return any(
-        yamnet.class_scores(yamnet.summary(window), speech).max() > 0.4 for window in windows
+        backbone.class_scores(backbone.summary(window), speech).max() > 0.4 for window in windows
     )

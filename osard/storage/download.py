@@ -5,12 +5,12 @@ import urllib.request
 from http.client import HTTPException
 from pathlib import Path
 
+from osard.backbone.files import NAME, SHA256, SIZE_BYTES
 from osard.errors import UserError
-from osard.recognisers.yamnet import SHA256, SIZE_BYTES
 from osard.storage.files import write_atomically
 
 
-def download_yamnet(url: str, path: Path) -> bool:
+def download_backbone(url: str, path: Path) -> bool:
     """False if it was there already."""
     if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == SHA256:
         return False
@@ -20,9 +20,9 @@ def download_yamnet(url: str, path: Path) -> bool:
     except (OSError, ValueError, HTTPException) as error:
         reason = getattr(error, "reason", error)
         raise UserError(
-            f"cannot download YAMNet: {reason}. On another machine, get {url} and copy it to {path}"
+            f"cannot download {NAME}: {reason}. On another machine, get {url} and copy it to {path}"
         ) from None
     if hashlib.sha256(content).hexdigest() != SHA256:
-        raise UserError("the download is not YAMNet: its hash differs, so nothing was stored")
+        raise UserError(f"the download is not {NAME}: its hash differs, so nothing was stored")
     write_atomically(path, content)
     return True

@@ -19,12 +19,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from osard.backbone.files import FORMAT_1_BACKBONE
 from osard.core.types import Arrays
 from osard.errors import UserError
 from osard.recognisers.recipe import METHODS, Recipe
 from osard.storage.files import locked, write_atomically
 
-FORMAT = 1
+FORMAT = 2
 VERSIONS_WITH_ARRAYS = 10  # older ones are rebuilt from their clips if undo reaches them
 
 
@@ -49,6 +50,7 @@ class Manifest:
     parent: int | None = None  # where undo leads: 0 is no model, None is nowhere
     created: str = ""
     arrays_sha256: str = ""
+    backbone: str = ""  # the id of the network whose activations the arrays were fitted to
 
     def to_json(self) -> bytes:
         fields = {"format": FORMAT, **asdict(self)}
@@ -70,7 +72,8 @@ class Manifest:
             raise ValueError("its manifest was altered")
         if fields["recipe"]["method"] not in METHODS:
             raise ValueError(f"its method, {fields['recipe']['method']}, is from a later osard")
-        del fields["format"]
+        if fields.pop("format") == 1 and fields["recipe"]["method"] == "embedding":
+            fields["backbone"] = FORMAT_1_BACKBONE
         fields |= {key: tuple(fields[key]) for key in ("labels", "thresholds", "backgrounds")}
         fields["recipe"] = Recipe.from_json(fields["recipe"])
         fields["clips"] = tuple(ClipEntry(**clip) for clip in fields["clips"])

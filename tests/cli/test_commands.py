@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from osard.config.places import user_yamnet
+from osard.backbone.files import user_file
 from rig.daemon import OSARD
 from support import shared, write_clips, write_scene
 
@@ -64,7 +64,7 @@ def test_fetch_checks_the_hash_and_stores_the_file(osard, tmp_path):
         try:
             assert "hash differs" in osard("fetch", "--url", f"{root}/other", fails=True)
             assert "cannot download" in osard("fetch", "--url", f"{root}/missing", fails=True)
-            assert not user_yamnet().exists()
+            assert not user_file().exists()
             assert "is now in" in osard("fetch", "--url", f"{root}/yamnet.tflite")
         finally:
             server.shutdown()
@@ -74,7 +74,7 @@ def test_fetch_checks_the_hash_and_stores_the_file(osard, tmp_path):
 
 
 def test_without_litert_the_default_method_is_spectral(osard, yamnet, tmp_path, monkeypatch):
-    monkeypatch.setattr("osard.recognisers.litert.available", lambda: False)
+    monkeypatch.setattr("osard.backbone.litert.available", lambda: False)
     assert "spectral" in osard(
         "train", write_clips(tmp_path / "clips", "knock", count=1), "--model", tmp_path / "m"
     )

@@ -6,7 +6,7 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.common.keys import Keys
 
-from osard.learning.rooms import room_response
+from osard.generated.rooms import room_response
 from osard.sources.decoding import read_clip
 from rig.process import until
 from support import RATE, laid, need, shared, write_clips

@@ -4,9 +4,9 @@ import soxr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from osard.core.detector import Hearing
+from osard.core.detector import DetectorConfig
 from osard.core.vad import Vad, VadSettings
-from osard.learning import synthetic
+from osard.generated import synthetic
 from support import RATE, heard, laid, noise, scene, tone
 
 KNOCK = synthetic.sound("knock", np.random.default_rng(0))
@@ -66,7 +66,7 @@ def test_a_long_sound_does_not_hide_a_second_one(recogniser):
     samples = laid(noise(40), (2, tone(35, amplitude=0.02)), (6, KNOCK), (25, KNOCK))
     events = [
         (label, round(start), round(end - start))
-        for label, start, end in heard(samples, Hearing(recogniser))
+        for label, start, end in heard(samples, DetectorConfig(recogniser))
     ]
     assert events == [("unknown", 2, 35), ("knock", 6, 0), ("knock", 25, 0)]
 
@@ -84,4 +84,4 @@ def test_the_gate_rises_with_the_backgrounds_variation():
 def test_a_wider_margin_passes_over_quiet_sounds():
     samples = laid(noise(10), (2, KNOCK / 4), (6, KNOCK * 3))
     assert starts(samples) == [2.0, 6.0]
-    assert starts(samples, hearing=Hearing(vad=VadSettings(margin_db=25))) == [6.0]
+    assert starts(samples, hearing=DetectorConfig(vad=VadSettings(margin_db=25))) == [6.0]

@@ -2,10 +2,10 @@ import json
 from dataclasses import replace
 
 from osard.config.schema import FleetConfig
-from osard.learning.teaching import Teacher
 from osard.outputs import fleet
 from osard.recognisers.recipe import Recipe
 from osard.storage.models import ModelStore
+from osard.teaching.teacher import Teacher
 from rig.process import until
 from support import examples
 

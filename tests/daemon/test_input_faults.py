@@ -134,7 +134,7 @@ def test_a_slow_classifier_has_its_drops_counted_and_shown(rig):
     ("fault", "worker"),
     [
         ("osard.core.detector as m\nm.Detector._raise", "classifier"),
-        ("osard.daemon.scribe as m\nm.Scribe.begin", "publisher"),
+        ("osard.daemon.event_store as m\nm.EventStore.begin", "publisher"),
     ],
     ids=["classifier", "publisher"],
 )

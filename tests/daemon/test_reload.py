@@ -10,7 +10,7 @@ import soundfile
 
 from osard.daemon.control import ask
 from osard.errors import UserError
-from osard.learning.teaching import Teacher
+from osard.teaching.teacher import Teacher
 from rig.process import until
 from support import RATE, examples, scene
 

@@ -29,7 +29,10 @@ def test_the_unit_is_valid_and_hardened(unit):
 
 @pytest.mark.parametrize(
     "worker",
-    ["osard.core.detector as m\nm.Detector._raise", "osard.daemon.scribe as m\nm.Scribe.begin"],
+    [
+        "osard.core.detector as m\nm.Detector._raise",
+        "osard.daemon.event_store as m\nm.EventStore.begin",
+    ],
     ids=["classifier", "publisher"],
 )
 def test_ready_reloading_and_a_watchdog_that_is_fed_only_by_progress(rig, worker):

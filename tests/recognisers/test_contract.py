@@ -4,23 +4,24 @@ import numpy as np
 import pytest
 import soxr
 
-from osard.core.detector import Hearing
-from osard.learning import synthetic
-from osard.learning.examples import Example
-from osard.learning.loading import load_model
-from osard.learning.teaching import Teacher
+from osard.assembly.loading import load_model
+from osard.backbone.network import Backbone
+from osard.core.detector import DetectorConfig
+from osard.generated import synthetic
 from osard.recognisers.model import side_by_side, trial_look
 from osard.recognisers.recipe import FEATURES, METHODS, Recipe
 from osard.storage.clips import Audio
 from osard.storage.models import ModelStore
+from osard.teaching.examples import Example
+from osard.teaching.teacher import Teacher
 from support import RATE, TAUGHT, examples, labels_in, laid, noise, scene, shared, tone
 
 
 def trained(folder, clips, recipe):
-    yamnet = shared("models/yamnet.tflite") if recipe.method == "embedding" else None
-    teacher = Teacher(folder, yamnet)
+    backbone = Backbone(shared("models/yamnet.tflite")) if recipe.method == "embedding" else None
+    teacher = Teacher(folder, backbone)
     teacher.train(clips, recipe)
-    return teacher, lambda: load_model(ModelStore(folder), yamnet).model
+    return teacher, lambda: load_model(ModelStore(folder), backbone).model
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -31,11 +32,11 @@ def test_one_class_then_another_taught_later(method, tmp_path, monkeypatch):
         tmp_path, examples("doorbell", count=5), Recipe(method, augment=method == "cnn-evm" or None)
     )
     played = scene("doorbell", "rattle", "knock", spacing_seconds=4)
-    assert labels_in(played, Hearing(current())) == ["doorbell", "unknown", "unknown"]
+    assert labels_in(played, DetectorConfig(current())) == ["doorbell", "unknown", "unknown"]
     teacher.teach("knock", examples("knock", count=5))
     model = current()
     for rate in (RATE, 48_000):
-        assert labels_in(soxr.resample(played, RATE, rate), Hearing(model), rate) == [
+        assert labels_in(soxr.resample(played, RATE, rate), DetectorConfig(model), rate) == [
             "doorbell",
             "unknown",
             "knock",
@@ -44,7 +45,7 @@ def test_one_class_then_another_taught_later(method, tmp_path, monkeypatch):
         scores = model.score(look := trial_look(stage))
         assert scores.shape == (look.frames, 2)
         assert ((scores >= 0) & (scores <= 1)).all()
-    assert "doorbell" not in labels_in(played, Hearing(model, thresholds={"doorbell": 1.0}))
+    assert "doorbell" not in labels_in(played, DetectorConfig(model, thresholds={"doorbell": 1.0}))
 
 
 def chord(number, rng):
@@ -67,7 +68,7 @@ def test_fifty_classes(method, tmp_path):
     sounds = [*(chord(k, rng) for k in range(50)), synthetic.sound("rattle", rng)]
     labels = labels_in(
         laid(noise(160, 0.001), *((2 + 3 * k, sound) for k, sound in enumerate(sounds))),
-        Hearing(current()),
+        DetectorConfig(current()),
     )
     assert sum(label == f"chord{k}" for k, label in enumerate(labels)) >= 40
     assert labels[-1] == "unknown"
@@ -91,14 +92,16 @@ def test_a_class_is_added_without_retraining_the_others(method, increment, tmp_p
     played = laid(
         scene("doorbell", "whistle", lead_seconds=6, spacing_seconds=4), (2, chord(1, rng))
     )
-    assert labels_in(played, Hearing(current())) == ["chord", "doorbell", "whistle"]
+    assert labels_in(played, DetectorConfig(current())) == ["chord", "doorbell", "whistle"]
 
 
 def test_two_models_side_by_side_hear_the_sounds_of_both(recogniser, tmp_path):
     _, current = trained(tmp_path, examples("rattle", "knock", seed=3), Recipe("evm"))
     both = side_by_side(recogniser, current())
     assert both.labels == ("rattle", "knock", "doorbell", "whistle")
-    assert labels_in(scene("rattle", "doorbell", "knock", spacing_seconds=4), Hearing(both)) == [
+    assert labels_in(
+        scene("rattle", "doorbell", "knock", spacing_seconds=4), DetectorConfig(both)
+    ) == [
         "rattle",
         "doorbell",
         "knock",

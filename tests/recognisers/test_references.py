@@ -8,13 +8,13 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.svm import SVC
 
+from osard.backbone.network import Backbone
+from osard.core.logmel import levelled, mel_magnitudes
 from osard.learning.evm import set_cover
 from osard.learning.svm import one_vs_all, platt_curve
 from osard.recognisers import svm, weibull
 from osard.recognisers.features import Spectra
 from osard.recognisers.kernel import rbf
-from osard.recognisers.logmel import levelled, mel_magnitudes
-from osard.recognisers.yamnet import need_yamnet
 from support import RATE, noise, scene
 
 SAMPLES = noise(0.5, 0.05, rate=44_100) + np.sin(np.arange(22_050, dtype="f4") ** 1.1 / 20) / 2
@@ -151,7 +151,7 @@ def test_the_cut_out_trunk_equals_the_whole_of_yamnet(yamnet):
     whole.set_tensor(whole.get_input_details()[0]["index"], samples)
     whole.invoke()
     theirs = whole.get_tensor(whole.get_output_details()[0]["index"])[0]
-    trunk = need_yamnet(yamnet, "this test")
+    trunk = Backbone(yamnet)
     ours = trunk.class_scores(trunk.summary(mel_magnitudes(samples, RATE)))
     assert theirs.max() > 0.2
     np.testing.assert_allclose(

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from osard.core.detector import Hearing
-from osard.learning.loading import load_model
+from osard.assembly.loading import load_model
+from osard.backbone.network import Backbone
+from osard.core.detector import DetectorConfig
 from osard.recognisers.recipe import METHODS
 from osard.storage.models import ModelStore
 from osard.storage.overrides import Key, Overrides
@@ -20,9 +21,9 @@ each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: pat
 @each_release
 @pytest.mark.parametrize("method", METHODS)
 def test_a_stored_model_still_hears_its_sound(release, method):
-    yamnet = shared("models/yamnet.tflite") if method == "embedding" else None
-    model = load_model(ModelStore(release / method), yamnet).model
-    assert labels_in(scene("doorbell", "rattle", spacing_seconds=4), Hearing(model)) == [
+    backbone = Backbone(shared("models/yamnet.tflite")) if method == "embedding" else None
+    model = load_model(ModelStore(release / method), backbone).model
+    assert labels_in(scene("doorbell", "rattle", spacing_seconds=4), DetectorConfig(model)) == [
         "doorbell",
         "unknown",
     ]

@@ -16,7 +16,7 @@ import psutil
 import soundfile
 
 from bench.material import BASELINE, RATE, report, seconds_of
-from osard.config.places import yamnet_file
+from osard.backbone.files import backbone_file
 from osard.evaluation.scenes import looped
 from rig.broker import Mosquitto, Subscriber
 from rig.camera import Cameras
@@ -50,7 +50,7 @@ class Baseline(Program):
         self.process.wait()
 
 
-class Stage(ExitStack):
+class LiveBench(ExitStack):
     def __init__(self, material):
         super().__init__()
         self.folder = material.folder / str(time.monotonic_ns())
@@ -61,7 +61,9 @@ class Stage(ExitStack):
 
     def osard(self, name="box", **config):
         return self.keep(
-            Daemon(self.folder / name, yamnet_file(), name=name, mqtt=self.broker.config, **config)
+            Daemon(
+                self.folder / name, backbone_file(), name=name, mqtt=self.broker.config, **config
+            )
         )
 
     def baseline(self, sources, environment=()):
@@ -103,7 +105,7 @@ def costs(programs, seconds):
 
 
 def quiet_microphone(material):
-    with Stage(material) as stage:
+    with LiveBench(material) as stage:
         microphone, play = stage.microphone_playing(
             looped(material.backgrounds[0], (material.seconds + 30) * RATE)
         )
@@ -118,7 +120,7 @@ def quiet_microphone(material):
 
 
 def idle_console(material):
-    with Stage(material) as stage:
+    with LiveBench(material) as stage:
         daemons = {}
         for name, config in (("off", {"console": {"enabled": False}}), ("new", {}), ("left", {})):
             pipe = stage.keep(Pipe(stage.folder / f"{name}.pipe"))
@@ -157,7 +159,7 @@ def delay(material):
     labels = [label for label in material.taught if label in AUDIOSET_NAMES]
     samples, truth = material.scene(3 * material.seconds, labels=labels)
     listen = [READY_MADE.get(label, label) for label in labels]
-    with Stage(material) as stage:
+    with LiveBench(material) as stage:
         model, subscriber = material.model(), stage.keep(Subscriber(stage.broker))
         microphone, play = stage.microphone_playing(samples)
         began, player = clock_of(microphone), play()
@@ -224,7 +226,7 @@ def camera_sources(stage, material, count):
 
 
 def sixteen_streams(material):
-    with Stage(material) as stage:
+    with LiveBench(material) as stage:
         model, sources = material.model(), camera_sources(stage, material, 16)
         ours = stage.osard(sources=sources, model=model).start()
         cpu, memory = costs(
@@ -237,7 +239,7 @@ def sixteen_streams(material):
 
 def many_streams(material, counts=(16, 32, 64, 128)):
     for count in counts:
-        with Stage(material) as stage:
+        with LiveBench(material) as stage:
             ours = stage.osard(
                 model=material.model(), sources=camera_sources(stage, material, count)
             ).start()
@@ -260,7 +262,7 @@ def thirty_two_streams(material):
 
 
 def start_and_reload(material):
-    with Stage(material) as stage, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+    with LiveBench(material) as stage, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(f"\0osard-benchmark-{os.getpid()}")
         microphone = stage.keep(Microphone(stage.folder / "microphone")).start()
         environment = microphone.environment | {"NOTIFY_SOCKET": f"@osard-benchmark-{os.getpid()}"}

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from osard.config.places import yamnet_file
+from osard.backbone.files import backbone_file
 from osard.evaluation.scenes import RATE, compose
-from osard.learning.examples import audio_files
 from osard.sources.decoding import read_clip
+from osard.teaching.examples import audio_files
 from rig.daemon import OSARD
 
-BASELINE = [sys.executable, Path(__file__).with_name("baseline.py"), yamnet_file()]
+BASELINE = [sys.executable, Path(__file__).with_name("baseline.py"), backbone_file()]
 TAUGHT_CLASSES, TAUGHT_CLIPS = 6, 10
 
 

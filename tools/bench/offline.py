@@ -11,11 +11,11 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from bench.material import BASELINE, RATE, report, seconds_of
+from osard.assembly.loading import load_model
 from osard.core.framing import frames_of
 from osard.core.types import Look
 from osard.learning.frames import sample
 from osard.learning.learner import learner_for
-from osard.learning.loading import load_model
 from osard.learning.takes import Takes
 from osard.recognisers.kernel import standardised
 from osard.sources.decoding import read_clip

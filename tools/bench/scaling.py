@@ -11,10 +11,10 @@ import psutil
 import soundfile
 
 from bench.material import RATE, report, seconds_of
-from osard.config.places import yamnet_file
-from osard.learning.job import clip_to_send
+from osard.backbone.files import backbone_file
 from osard.sources.decoding import read_clip
 from osard.storage.journal import FILE_NAME, Delivery, Journal, Record
+from osard.teaching.job import clip_to_send
 from rig.daemon import OSARD, Daemon, Pipe
 
 
@@ -78,7 +78,9 @@ def teach(material):
             method,
         )
         pipe = Pipe(folder / "pipe")
-        daemon = Daemon(folder, yamnet_file(), model="model", sources={"hall": pipe.config}).start()
+        daemon = Daemon(
+            folder, backbone_file(), model="model", sources={"hall": pipe.config}
+        ).start()
         began = time.perf_counter()
         daemon.ask("teach", label="new", clips=clips)
         seconds, dropped = time.perf_counter() - began, daemon.source()["audio_dropped_seconds"]
@@ -123,7 +125,7 @@ def journal(material):
         events.close()
         pipe = Pipe(folder / "pipe")
         daemon = Daemon(
-            folder, yamnet_file(), model=material.model(), sources={"hall": pipe.config}
+            folder, backbone_file(), model=material.model(), sources={"hall": pipe.config}
         ).start()
         link, times = daemon.ask("console")["console"][0], []
         filters = [

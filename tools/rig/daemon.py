@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 from osard.daemon.control import NotRunningError, ask
-from osard.learning import synthetic
+from osard.generated import synthetic
 from rig.process import Program, free_port, until
 
 OSARD = [sys.executable, "-m", "osard"]

@@ -1,4 +1,4 @@
-"""YAMNet's log-mel front end, computed at the source's own rate so that nothing is resampled."""
+"""The backbone's log-mel front end, computed at the source's own rate so that nothing is resampled."""
 
 from functools import cache
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 
 from osard.core.types import Floats
-from osard.learning.rooms import Random, colouring, shaped_noise
+from osard.generated.rooms import Random, colouring, shaped_noise
 
 RATE = 16_000
 LENGTH = 2 * RATE

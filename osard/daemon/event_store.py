@@ -6,22 +6,22 @@ import time
 from concurrent.futures import Future
 from typing import NamedTuple
 
+from osard.backbone.network import Backbone
 from osard.config.schema import Config
+from osard.core.logmel import mel_magnitudes
 from osard.core.types import Alert, Clip, End
-from osard.learning.grouping import Groups
-from osard.learning.likeness import fingerprint
+from osard.grouping.groups import Groups
+from osard.grouping.likeness import fingerprint
 from osard.names import UNKNOWN
 from osard.outputs.metrics import DELAY_BUCKETS_SECONDS
-from osard.recognisers.logmel import mel_magnitudes
 from osard.recognisers.ready_made import holds_speech
-from osard.recognisers.yamnet import Yamnet
 from osard.storage.journal import FILE_NAME, Delivery, Journal, Record
 from osard.storage.recent import RecentAudio
 
 SCORES_KEPT = 5
 
 
-class Wish(NamedTuple):
+class AwaitedSound(NamedTuple):
     """Someone waits for the next sound, to teach it."""
 
     source: str | None
@@ -29,13 +29,13 @@ class Wish(NamedTuple):
     event_id: Future[str]
 
 
-class Scribe:
+class EventStore:
     def __init__(self, config: Config) -> None:
         self.journal = Journal(config.state_dir / FILE_NAME)
         self.audio = RecentAudio(config.state_dir / "clips", config.clips)
         self.groups = Groups()
-        self.yamnet: Yamnet | None = None
-        self.wishes: list[Wish] = []
+        self.backbone: Backbone | None = None
+        self.awaited: list[AwaitedSound] = []
         self.delay_counts = [0] * len(DELAY_BUCKETS_SECONDS)
         self.delay_sum = 0.0
         self._open: dict[tuple[str, int], Record] = {}
@@ -63,7 +63,7 @@ class Scribe:
             uptime=began_uptime,
         )
         if alert.label == UNKNOWN and alert.look:
-            group, heard = self.groups.add(record.alert(), fingerprint(alert.look, self.yamnet))
+            group, heard = self.groups.add(record.alert(), fingerprint(alert.look, self.backbone))
             record.details |= {"group": group, "group_size": heard}
         self._open[source, alert.number] = record
         self.journal.add(record)
@@ -72,28 +72,28 @@ class Scribe:
     def keep(self, source: str, clip: Clip) -> None:
         if (record := self._open.get((source, clip.number))) is None:
             return
-        wishes = [
+        awaited = [
             w
-            for w in self.wishes
+            for w in self.awaited
             if w.source in (None, source)
             and record.uptime > w.after_uptime
             and not w.event_id.done()
         ]
         settings = self.audio.settings
-        if not (wishes or settings.memory_megabytes or settings.keep):
+        if not (awaited or settings.memory_megabytes or settings.keep):
             return
         speech = None
-        if self.yamnet and not settings.keep_speech:
-            speech = holds_speech(self.yamnet, mel_magnitudes(clip.samples, clip.rate))
-        if wishes or not speech:
+        if self.backbone and not settings.keep_speech:
+            speech = holds_speech(self.backbone, mel_magnitudes(clip.samples, clip.rate))
+        if awaited or not speech:
             self.audio.add(
                 record.id,
                 clip.samples,
                 clip.rate,
                 to_disk=settings.keep and (settings.keep_speech or speech is False),
             )
-        for wish in wishes:
-            wish.event_id.set_result(record.id)
+        for waiting in awaited:
+            waiting.event_id.set_result(record.id)
 
     def end(self, source: str, end: End, rate: int) -> Record | None:
         if record := self._open.pop((source, end.alert.number), None):

@@ -4,27 +4,25 @@ import hashlib
 import io
 import threading
 import zipfile
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from osard.backbone import files, litert
+from osard.core.logmel import BANDS, OFFSET
 from osard.core.types import Floats
 from osard.errors import UserError
-from osard.recognisers import litert
-from osard.recognisers.logmel import BANDS, OFFSET
 
-SHA256 = "10c95ea3eb9a7bb4cb8bddf6feb023250381008177ac162ce169694d05c317de"
-SIZE_BYTES = 4_126_810
 WINDOW_FRAMES = 96
 # Positions in that very file, which is why its hash is checked.
 INPUT_TENSOR, LAYER_TENSORS, WEIGHTS_TENSOR, BIAS_TENSOR = 32, (65, 83, 101, 113), 116, 117
 TRUNK_OPERATORS = slice(16, 43)
 
 
-class Yamnet:
+class _Trunk:
     def __init__(self, content: bytes) -> None:
         from ai_edge_litert import schema_py_generated as schema
 
@@ -55,7 +53,6 @@ class Yamnet:
         self._lock = threading.Lock()
 
     def layers(self, magnitudes: Floats) -> list[NDArray[np.uint8]]:
-        """Four layers' activations, from the middle to the last, each (time, frequency, channel)."""
         frames = len(magnitudes)
         steps = np.log(magnitudes + OFFSET) / self._input_scale + self._input_zero
         picture = np.rint(steps).clip(-128, 127).astype(np.int8).reshape(1, frames, BANDS, 1)
@@ -67,34 +64,70 @@ class Yamnet:
             network.invoke()
             return [network.get_tensor(index)[0].view(np.uint8) ^ 128 for index in LAYER_TENSORS]
 
+    def logits(self, summary: Floats, classes: Any) -> Floats:
+        weights = self._weights[classes].astype(np.float32)
+        return np.asarray(weights @ (summary * self._weight_scale) + self._bias[classes])
+
+
+class Backbone:
+    """Made once and passed to whatever needs it. Its file is read when it is first used."""
+
+    id = files.ID
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    @cached_property
+    def _trunk(self) -> _Trunk:
+        return _load(self._path)
+
+    @property
+    def class_names(self) -> list[str]:
+        return self._trunk.class_names
+
+    def layers(self, magnitudes: Floats) -> list[NDArray[np.uint8]]:
+        """Four layers' activations, from the middle to the last, each (time, frequency, channel)."""
+        return self._trunk.layers(magnitudes)
+
     def summary(self, magnitudes: Floats) -> Floats:
         """What the classes are read from. They need a whole window, so a short sound is repeated."""
         last = self.layers(np.resize(magnitudes, (WINDOW_FRAMES, BANDS)))[-1]
-        return np.asarray(last.mean(axis=(0, 1), dtype=np.float32) * self._weight_scale)
+        return np.asarray(last.mean(axis=(0, 1), dtype=np.float32))
+
+    def class_logits(self, summary: Floats, classes: Any = slice(None)) -> Floats:
+        return self._trunk.logits(summary, classes)
 
     def class_scores(self, summary: Floats, classes: Any = slice(None)) -> Floats:
-        logits = self._weights[classes].astype(np.float32) @ summary + self._bias[classes]
-        return np.asarray(1 / (1 + np.exp(-np.maximum(logits, -50))))
+        return np.asarray(1 / (1 + np.exp(-np.maximum(self.class_logits(summary, classes), -50))))
 
 
-def need_yamnet(path: Path | None, need: str) -> Yamnet:
+def find_backbone() -> Backbone | None:
+    path = files.backbone_file()
+    return Backbone(path) if path else None
+
+
+def required(backbone: Backbone | None, need: str) -> Backbone:
+    """The backbone, read and checked, or an error that says what `need` lacks."""
     litert.require(need)
-    if path is None:
-        raise UserError(f"{need} needs YAMNet: run `osard fetch`, or name its file in OSARD_YAMNET")
-    return _load(path)
+    if backbone is None:
+        raise UserError(
+            f"{need} needs {files.NAME}: run `osard fetch`, or name its file in {files.VARIABLE}"
+        )
+    _ = backbone.class_names
+    return backbone
 
 
 @cache
-def _load(path: Path) -> Yamnet:
+def _load(path: Path) -> _Trunk:
     try:
         with path.open("rb") as file:
-            content = file.read(SIZE_BYTES + 1)
+            content = file.read(files.SIZE_BYTES + 1)
     except OSError as error:
         raise UserError(
             f"cannot read YAMNet from {path}: {error.strerror}; `osard fetch` downloads it"
         ) from None
-    if hashlib.sha256(content).hexdigest() != SHA256:
+    if hashlib.sha256(content).hexdigest() != files.SHA256:
         raise UserError(
             f"{path} is not Google's YAMNet file, or is damaged; `osard fetch` downloads it"
         )
-    return Yamnet(content)
+    return _Trunk(content)

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 import soundfile
 
+from osard.assembly.loading import load_model
 from osard.learning import head
 from osard.learning.learner import learner_for
-from osard.learning.loading import load_model
 from osard.learning.takes import Takes
-from osard.learning.teaching import Teacher
 from osard.storage.clips import clip_id
 from osard.storage.models import ModelStore
+from osard.teaching.teacher import Teacher
 from support import RATE, ROOT, TAUGHT, examples, noise, write_clips, write_scene
 
 
@@ -134,7 +134,7 @@ KILLER = """
 import os, random, shutil, signal, sys, time
 from pathlib import Path
 from osard.learning import head, takes
-from osard.learning.teaching import Teacher
+from osard.teaching.teacher import Teacher
 from support import examples
 
 head.HeadLearner.strangers, head.TAKES_IN_ALL = 20, 40

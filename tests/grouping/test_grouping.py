@@ -5,11 +5,10 @@ from scipy.cluster import hierarchy
 import accuracy
 from osard.core.framing import FRAME_RATE
 from osard.evaluation.scenes import compose
+from osard.grouping.clustering import in_context, ward
+from osard.grouping.groups import Groups
+from osard.grouping.likeness import fingerprint
 from osard.learning import grouping
-from osard.learning.clustering import in_context, ward
-from osard.learning.grouping import Groups
-from osard.learning.likeness import fingerprint
-from osard.recognisers.yamnet import need_yamnet
 from osard.sources.decoding import read_clip
 from osard.storage.clips import Audio
 from support import RATE, scene, shared
@@ -89,11 +88,11 @@ def test_a_split_lasts():
 @pytest.mark.parametrize("rate", [8000, 16_000, 48_000])
 @pytest.mark.parametrize("with_yamnet", [True, False])
 def test_three_of_each_sound_make_a_group_each(request, with_yamnet, rate):
-    yamnet = need_yamnet(request.getfixturevalue("yamnet"), "this") if with_yamnet else None
+    backbone = request.getfixturevalue("backbone") if with_yamnet else None
     names = ["doorbell", "knock", "rattle"] * 3
     alerts, groups = accuracy.alerts_with_looks(Audio(scene(*names), RATE).at(rate), rate), Groups()
     for name, alert in zip(names, alerts, strict=True):
-        groups.add({"id": name}, fingerprint(alert.look, yamnet))
+        groups.add({"id": name}, fingerprint(alert.look, backbone))
     assert members(groups) == [[name] * 3 for name in names[:3]]
 
 
@@ -105,7 +104,7 @@ def test_one_sound_heard_often_at_many_levels_stays_one_group(yamnet, tmp_path):
         [("bell", bell)] * 100, background, [room], np.random.default_rng(0), room_share=1
     )
     alerts = accuracy.alerts_with_looks(heard.samples, FRAME_RATE)
-    answers = [groups.add({"id": a.number}, fingerprint(a.look, data.yamnet)) for a in alerts]
+    answers = [groups.add({"id": a.number}, fingerprint(a.look, data.backbone)) for a in alerts]
     assert answers == [(answers[0][0], count) for count in range(1, 101)]
 
 
@@ -115,7 +114,7 @@ def test_office_sounds_make_few_and_pure_groups(yamnet, tmp_path):
     background = data.recordings("backgrounds")[0]
     figures = [
         accuracy.group_figures(
-            accuracy.unknown_sounds(data, "office", background, room, seed), data.yamnet
+            accuracy.unknown_sounds(data, "office", background, room, seed), data.backbone
         )[0]
         for seed, room in enumerate(data.recordings("rooms"))
     ]

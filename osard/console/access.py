@@ -34,7 +34,7 @@ def _token(path: Path) -> str:
     return token
 
 
-class Gate:
+class ConsoleAccess:
     def __init__(self, config: Config) -> None:
         self.settings = config.console
         self.fault: str | None = None

@@ -5,22 +5,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from osard.backbone import litert
+from osard.backbone.network import Backbone
 from osard.errors import UserError, suggest
-from osard.learning.examples import Example, check_counts
 from osard.learning.learner import Fitted, Progress, learner_for, no_progress
 from osard.names import UNKNOWN
-from osard.recognisers import litert
 from osard.recognisers.recipe import Recipe
 from osard.storage.clips import Audio, clip_id
 from osard.storage.files import write_atomically
 from osard.storage.models import ClipEntry, Manifest, ModelStore
+from osard.teaching.examples import Example, check_counts
 
 CONFUSION_WARNING_SHARE = 0.2
 Outcome = dict[str, Any]
 
 
-def default_method(yamnet_file: Path | None) -> str:
-    return "embedding" if yamnet_file and litert.available() else "spectral"
+def default_method(backbone: Backbone | None) -> str:
+    return "embedding" if backbone and litert.available() else "spectral"
 
 
 def keep_audio(store: ModelStore, flac: bytes, sync: bool = True) -> str:
@@ -47,9 +48,9 @@ def keep_examples(
 
 class Teacher:
     def __init__(
-        self, folder: Path, yamnet_file: Path | None, progress: Progress = no_progress
+        self, folder: Path, backbone: Backbone | None, progress: Progress = no_progress
     ) -> None:
-        self._store, self._yamnet_file, self._progress = ModelStore(folder), yamnet_file, progress
+        self._store, self._backbone, self._progress = ModelStore(folder), backbone, progress
 
     def train(
         self, examples: Iterable[Example], recipe: Recipe, backgrounds: Sequence[Audio] = ()
@@ -85,7 +86,7 @@ class Teacher:
             Audio.from_flac(example.flac, example.name)
         with self._store.changing():
             current = self._store.current()
-            base = current or Manifest(Recipe(default_method(self._yamnet_file)))
+            base = current or Manifest(Recipe(default_method(self._backbone)))
             check_counts(len({*base.labels, label}), len(base.clips) + len(examples))
             added = {clip.id: clip for clip in keep_examples(self._store, examples)}
             moved = any(clip.id in added and clip.label != label for clip in base.clips)
@@ -152,7 +153,7 @@ class Teacher:
     def erase(self, label: str) -> Outcome:
         """Forget a label, even one forgotten before, and delete its audio."""
         with self._store.changing():
-            current = self._store.current() or Manifest(Recipe(default_method(self._yamnet_file)))
+            current = self._store.current() or Manifest(Recipe(default_method(self._backbone)))
             kept = tuple(clip for clip in current.clips if clip.label != label)
             ever = [clip for manifest in self._store.history() for clip in manifest.clips]
             doomed = {clip.id for clip in ever if clip.label == label} - {clip.id for clip in kept}
@@ -228,10 +229,10 @@ class Teacher:
     ) -> Outcome:
         from osard.learning.takes import Takes
 
-        fitted = Fitted((), (), {}, {})
+        fitted, backbone = Fitted((), (), {}, {}), None
         if draft.clips:
-            learner = learner_for(draft.recipe, self._yamnet_file, self._progress)
-            takes = Takes(learner, self._store, draft.backgrounds)
+            learner = learner_for(draft.recipe, self._backbone, self._progress)
+            takes, backbone = Takes(learner, self._store, draft.backgrounds), learner.backbone
             data = takes.dataset(draft.clips)
             if (
                 incremental
@@ -259,6 +260,7 @@ class Teacher:
             report=fitted.report,
             note=note,
             parent=parent,
+            backbone=backbone.id if backbone else "",
         )
         return outcome(self._store.commit(draft, fitted.arrays), before, focus)
 

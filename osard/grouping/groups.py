@@ -16,7 +16,7 @@ import numpy as np
 
 from osard.core.types import Floats
 from osard.errors import UserError
-from osard.learning.clustering import clusters_of
+from osard.grouping.clustering import clusters_of
 
 MOST_SOUNDS, MOST_MEMBERS = 256, 24
 
@@ -36,7 +36,7 @@ def _new_id() -> str:
 
 
 def _sounds_like(members: Sequence[_Member]) -> str:
-    """The commonest guesses, since YAMNet's guess at any one sound is often wild."""
+    """The commonest guesses, since the backbone's guess at any one sound is often wild."""
     guesses = filter(None, (member.event.get("sounds_like") for member in members))
     votes = Counter(name for guess in guesses for name in guess.split(", "))
     return ", ".join(name for name, _ in votes.most_common(2))

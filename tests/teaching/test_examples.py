@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from osard.errors import UserError
-from osard.learning.examples import Collection
-from osard.learning.label_files import read_marks
 from osard.names import checked_label, identifier
 from osard.storage.clips import Audio
+from osard.teaching.examples import Collection
+from osard.teaching.label_files import read_marks
 from support import RATE, write_clips, write_scene
 
 MARKS = [(2.0, 2.75, "knock"), (5.0, 6.1, "door bell")]

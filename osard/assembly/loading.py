@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
+from osard.backbone.network import Backbone, required
 from osard.core.types import Arrays
 from osard.errors import UserError
 from osard.recognisers.model import Model, build, warm_up
 from osard.recognisers.ready_made import DEFAULT_LABELS, ReadyMade
-from osard.recognisers.yamnet import need_yamnet
 from osard.storage.models import Manifest, ModelStore
 
 
@@ -19,13 +18,16 @@ class Loaded:
     model: Model | None  # None once every label has been forgotten
 
     @classmethod
-    def of(cls, manifest: Manifest, arrays: Arrays, yamnet_file: Path | None) -> "Loaded":
+    def of(cls, manifest: Manifest, arrays: Arrays, backbone: Backbone | None) -> "Loaded":
         if not manifest.labels:
             return cls(manifest, None)
-        try:
-            model = build(
-                manifest.recipe, manifest.labels, manifest.thresholds, arrays, yamnet_file
+        if backbone and manifest.backbone not in ("", backbone.id):
+            raise UserError(
+                f"the model was fitted to the network {manifest.backbone}, and this osard has "
+                f"{backbone.id}; run `osard rebuild`, or push it again"
             )
+        try:
+            model = build(manifest.recipe, manifest.labels, manifest.thresholds, arrays, backbone)
             warm_up(model)
         except (KeyError, ValueError, IndexError) as error:
             raise UserError(f"the model's arrays do not fit its method: {error!r}") from None
@@ -40,7 +42,7 @@ class Loaded:
 
 
 def load_model(
-    store: ModelStore, yamnet_file: Path | None, previous: Loaded | None = None
+    store: ModelStore, backbone: Backbone | None, previous: Loaded | None = None
 ) -> Loaded | None:
     if (manifest := store.current()) is None:
         return None
@@ -48,23 +50,21 @@ def load_model(
     return (
         previous
         if previous and previous.manifest == manifest
-        else Loaded.of(manifest, arrays, yamnet_file)
+        else Loaded.of(manifest, arrays, backbone)
     )
 
 
 def ready_made(
-    listen: Sequence[str] | None, yamnet_file: Path | None, notify: Callable[[str], None]
+    listen: Sequence[str] | None, backbone: Backbone | None, notify: Callable[[str], None]
 ) -> ReadyMade | None:
     """None for `listen` means the default labels, which may be off; those asked for may not."""
     asked = [name for name in listen or () if name != "none"]
     try:
-        yamnet = need_yamnet(
-            yamnet_file, f"listening for {asked[0] if asked else 'ready-made labels'}"
-        )
+        backbone = required(backbone, f"listening for {asked[0] if asked else 'ready-made labels'}")
     except UserError as error:
         if asked:
             raise
         if listen is None:
             notify(f"{' and '.join(DEFAULT_LABELS)} are off: {error}")
         return None
-    return ReadyMade(yamnet, DEFAULT_LABELS if listen is None else asked)
+    return ReadyMade(backbone, DEFAULT_LABELS if listen is None else asked)

@@ -12,11 +12,11 @@ import numpy as np
 from osard import limits
 from osard.core.types import Floats
 from osard.errors import UserError
-from osard.learning import label_files
-from osard.learning.label_files import Mark
 from osard.names import checked_label
 from osard.sources.decoding import AUDIO_SUFFIXES, audible, open_recording, read_clip
 from osard.storage.clips import Audio
+from osard.teaching import label_files
+from osard.teaching.label_files import Mark
 
 # ESC's fold-recording-cut, UrbanSound's recording-class-event-slice, and the likes of name_part2.
 _CUT_OF = re.compile(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from osard.core.types import Floats
-from osard.learning.rooms import Random, shaped_noise
+from osard.generated.rooms import Random, shaped_noise
 
 RATE = 16_000
 

@@ -9,17 +9,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from osard.config.places import yamnet_file
+from osard.backbone.network import find_backbone
 from osard.errors import UserError
 
 
 def run_here(folder: Path, job: dict[str, Any], progress: Any = None) -> dict[str, Any]:
-    from osard.learning.examples import Example
     from osard.learning.learner import no_progress
-    from osard.learning.teaching import Teacher
     from osard.storage.clips import Audio
+    from osard.teaching.examples import Example
+    from osard.teaching.teacher import Teacher
 
-    teacher, label = Teacher(folder, yamnet_file(), progress or no_progress), job.get("label", "")
+    teacher, label = Teacher(folder, find_backbone(), progress or no_progress), job.get("label", "")
     match job["command"]:
         case "teach":
             clips = [

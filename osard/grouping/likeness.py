@@ -9,13 +9,13 @@ from importlib import resources
 
 import numpy as np
 
+from osard.backbone.network import Backbone
+from osard.core.logmel import levelled, mel_magnitudes
 from osard.core.types import Arrays, Floats, Look
 from osard.recognisers.embedding import LEVEL, pooled, spectral_statistics
-from osard.recognisers.logmel import levelled, mel_magnitudes
-from osard.recognisers.yamnet import Yamnet
 
-LOWEST_HZ = 40.0  # thuds differ mostly below the bands that YAMNet was trained on
-YAMNET_LEVEL, LAYERS = 3.0, 3
+LOWEST_HZ = 40.0  # thuds differ mostly below the bands that the backbone was trained on
+BACKBONE_LEVEL, LAYERS = 3.0, 3
 WEIGHTS = {"spectral": 0.5, "layers": 1.0}
 
 
@@ -32,7 +32,7 @@ def _unit(vector: Floats) -> Floats:
     return np.asarray(vector / np.sqrt(vector @ vector + 1e-12))
 
 
-def traits(look: Look, yamnet: Yamnet | None) -> dict[str, Floats]:
+def traits(look: Look, backbone: Backbone | None) -> dict[str, Floats]:
     """The background is left in: what subtracting it leaves behind makes faint sounds look alike."""
     magnitudes = mel_magnitudes(look.samples, look.rate, lowest_hz=LOWEST_HZ)
     noise = mel_magnitudes(look.before, look.rate, every=2, lowest_hz=LOWEST_HZ).mean(axis=0)
@@ -40,18 +40,18 @@ def traits(look: Look, yamnet: Yamnet | None) -> dict[str, Floats]:
     weights = np.log(np.maximum(magnitudes / least, 1)).mean(axis=1) + 1e-6
     weights /= weights.max()
     found = {"spectral": spectral_statistics(levelled(magnitudes, LEVEL), weights)}
-    if yamnet:
-        layers = yamnet.layers(levelled(magnitudes, YAMNET_LEVEL))[:LAYERS]
+    if backbone:
+        layers = backbone.layers(levelled(magnitudes, BACKBONE_LEVEL))[:LAYERS]
         found["layers"] = np.concatenate(
             [_unit(np.sqrt(pooled(layer, weights))) for layer in layers]
         )
     return found
 
 
-def fingerprint(look: Look, yamnet: Yamnet | None) -> Floats:
+def fingerprint(look: Look, backbone: Backbone | None) -> Floats:
     """Of unit length, so that the product of two is their likeness."""
     spread, parts = _spread(), []
-    for name, values in traits(look, yamnet).items():
+    for name, values in traits(look, backbone).items():
         part = (values - spread[f"{name}_mean"]) / spread[f"{name}_deviation"]
         directions = spread[f"{name}_directions"]
         part -= (directions @ part) @ directions

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from osard.config.schema import Config
-from osard.core.detector import Hearing
+from osard.core.detector import DetectorConfig
 from osard.core.types import Recogniser, Tagger
 from osard.core.vad import VadSettings
 from osard.errors import suggest
@@ -93,7 +93,7 @@ class Tuning:
     def listening(self, source: str) -> bool:
         return bool(self.setting(Key(source, None, "listening"), Setting(True, "default")).value)
 
-    def hearing(self, source: str) -> Hearing:
+    def detector_config(self, source: str) -> DetectorConfig:
         labels = self.labels(source)
         vad = {
             **self._config.vad.model_dump(exclude_none=True),
@@ -102,7 +102,7 @@ class Tuning:
         holds = {
             label: in_file(self._config, Key(source, label, "hold_seconds")) for label in labels
         }
-        return Hearing(
+        return DetectorConfig(
             self._recogniser,
             self._taggers[source],
             {

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from osard.core.aggregator import vote
+from osard.core.vote import vote
 
 FRAMES = {"a": [0.9, 0.1], "b": [0.1, 0.9], "?": [0.2, 0.1]}
 HALF = np.full(2, 0.5)

@@ -1,0 +1,1 @@
+"""From stored models and a configuration to what a detector listens with."""

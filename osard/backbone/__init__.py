@@ -1,0 +1,1 @@
+"""The pretrained network. Nothing outside this package knows which one it is."""

@@ -1,0 +1,1 @@
+"""Generated rooms, noises and sounds. Nothing here comes from a recording."""

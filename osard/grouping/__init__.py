@@ -1,0 +1,1 @@
+"""Groups of unknown sounds that are alike."""
