@@ -9,7 +9,6 @@ from osard.errors import UserError
 
 UNKNOWN = "unknown"
 IGNORED = "ignored"  # taught like any label, and never published
-SAFETY_LABEL = "smoke_alarm"  # nothing taught or ignored silences it
 HEARD_LIVE = "event:"  # begins the recording's name for a clip that the daemon cut itself
 
 
@@ -35,6 +34,10 @@ def checked_label(text: str) -> str:
             f"use '{IGNORED}' for sounds that should raise nothing"
         )
     return label
+
+
+def is_ignored(label: str) -> bool:
+    return label == IGNORED
 
 
 def slug(text: str) -> str:

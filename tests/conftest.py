@@ -71,8 +71,8 @@ def pristine_model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def recogniser(pristine_model):
-    return load_model(ModelStore(pristine_model), None).model
+def taught(pristine_model):
+    return load_model(ModelStore(pristine_model), None).scorers
 
 
 @pytest.fixture

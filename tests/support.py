@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 import soundfile
 
-from osard.core.detector import Detector, DetectorConfig
+from osard.assembly.listening import listening
+from osard.core.detector import Detector
+from osard.core.scorer import DetectorConfig
 from osard.core.types import Alert, End
-from osard.generated import synthetic
+from osard.generated import devices, strangers, synthetic
 from osard.storage.clips import Audio
 from osard.teaching.examples import Example
 from rig.process import find_program
@@ -69,6 +71,32 @@ def tone(seconds, hertz=3100, amplitude=0.2):
     )
 
 
+def pulses(seconds, timing, hertz=3100, amplitude=0.1):
+    """`timing` is seconds on, off, on and so forth, and is repeated."""
+    cycle = devices.notes([(hertz, *pair) for pair in zip(timing[::2], timing[1::2], strict=True)])
+    return amplitude * np.resize(cycle, int(seconds * RATE))
+
+
+def smoke_alarm(seconds, **sound):
+    return pulses(seconds, (0.5, 0.5, 0.5, 0.5, 0.5, 1.5), **sound)
+
+
+def babble(seconds, rms=0.02, seed=0):
+    """One generated sound after another, as busy as a room with the television on."""
+    rng = np.random.default_rng(seed)
+    parts = [strangers.stranger(rng) for _ in range(int(seconds) // 2 + 1)]
+    return np.concatenate([rms * part / part.std() for part in parts])[: int(seconds * RATE)]
+
+
+def listening_to(*names, backbone=None, taught=(), **settings):
+    ready_made = listening(names, backbone, pytest.fail)
+    return DetectorConfig((*taught, *ready_made.scorers), describe=ready_made.describe, **settings)
+
+
+def named(samples, config, rate=RATE):
+    return [event for event in heard(samples, config, rate) if event[0] != "unknown"]
+
+
 def laid(background, *placed):
     """Each of `placed` is a time in seconds and a sound."""
     samples = background.copy()
@@ -77,21 +105,21 @@ def laid(background, *placed):
     return samples
 
 
-def events_in(samples, hearing=None, rate=RATE, block=8000):
-    detector = Detector(rate, hearing or DetectorConfig())
+def events_in(samples, config=None, rate=RATE, block=8000):
+    detector = Detector(rate, config or DetectorConfig())
     return [
         e for at in range(0, len(samples), block) for e in detector.feed(samples[at : at + block])
     ] + detector.flush()
 
 
-def heard(samples, hearing=None, rate=RATE):
+def heard(samples, config=None, rate=RATE):
     """Each event's label, start and end in seconds, in the order of their alerts."""
-    events = events_in(samples, hearing, rate)
+    events = events_in(samples, config, rate)
     ends = {event.alert.number: event.end for event in events if isinstance(event, End)}
     return [
         (e.label, e.start / rate, ends[e.number] / rate) for e in events if isinstance(e, Alert)
     ]
 
 
-def labels_in(samples, hearing=None, rate=RATE):
-    return [label for label, _, _ in heard(samples, hearing, rate)]
+def labels_in(samples, config=None, rate=RATE):
+    return [label for label, _, _ in heard(samples, config, rate)]

@@ -14,9 +14,11 @@ from pathlib import Path
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
+from osard.assembly.listening import listening
 from osard.backbone.network import find_backbone, required
-from osard.core.detector import Detector, DetectorConfig
+from osard.core.detector import Detector
 from osard.core.logmel import mel_magnitudes
+from osard.core.scorer import DetectorConfig
 from osard.core.types import Alert
 from osard.evaluation.scenes import RATE, Score, Span, Surroundings, alerts_in, compose, looped
 from osard.evaluation.splits import shuffled, splits_of
@@ -24,7 +26,7 @@ from osard.grouping.groups import Groups
 from osard.grouping.likeness import fingerprint
 from osard.learning.learner import learner_for
 from osard.learning.takes import Takes
-from osard.recognisers.ready_made import GROUPS, ReadyMade
+from osard.recognisers.catalogue import ENTRIES
 from osard.recognisers.recipe import Recipe
 from osard.sources.decoding import read_clip
 from osard.storage.models import ModelStore
@@ -68,13 +70,16 @@ class Data:
         taught = [clip for clip in self.clips(corpus) if clip not in played]
         return [taught[at] for at in np.random.default_rng(seed).permutation(len(taught))], played
 
-    def hearing(self, clips, labels, each):
+    def config(self, clips, labels, each):
         chosen = [
             clip for label in labels for clip in [c for c in clips if c.label == label][:each]
         ]
         return chosen, DetectorConfig(
-            self.learner.recogniser(self.learner.fit(self.takes.dataset(chosen)))
+            (self.learner.recogniser(self.learner.fit(self.takes.dataset(chosen))),)
         )
+
+    def listening(self, names, taught=()):
+        return DetectorConfig((*taught, *listening(names, self.backbone, print).scorers))
 
     def windows(self, audio):
         """Each back-to-back window's RMS, and what YAMNet's last layer makes of it."""
@@ -102,8 +107,8 @@ def scored(scenes, alerts, named_only=False):
     return score
 
 
-def heard_by(hearing, scenes):
-    return [alerts_in(audio.samples, RATE, hearing) for audio, _ in scenes]
+def heard_by(config, scenes):
+    return [alerts_in(audio.samples, RATE, config) for audio, _ in scenes]
 
 
 def summary(scores):
@@ -157,11 +162,11 @@ def against_windows(data):
         for seed in range(5):
             clips, played = data.halves(corpus, seed)
             known = shuffled({clip.label for clip in clips}, seed, 0)[:6]
-            taught, hearing = data.hearing(clips, known, 10)
+            taught, config = data.config(clips, known, 10)
             scenes = data.scenes(
                 played, lambda label, known=known: label if label in known else "unknown", seed
             )
-            ours.append(scored(scenes, heard_by(hearing, scenes)))
+            ours.append(scored(scenes, heard_by(config, scenes)))
             theirs.append(windows_and_regression(data, taught, scenes))
         print(
             f"{corpus}, F1 and delay: osard {summary(ours)}; windows, at their best "
@@ -177,7 +182,7 @@ def one_class(data):
             clips, played = data.halves(corpus, seed)
             scenes = data.scenes(played, str, seed)
             for label in sorted({clip.label for clip in clips}):
-                score = scored(scenes, heard_by(data.hearing(clips, [label], 5)[1], scenes))
+                score = scored(scenes, heard_by(data.config(clips, [label], 5)[1], scenes))
                 found, own = score.found[label], score.played[label]
                 shares.append(
                     (found / own, (score.raised[label] - found) / (score.played.total() - own))
@@ -199,7 +204,7 @@ def ready_made(data):
     labels = list(READY_MADE.values())
     score = scored(
         scenes,
-        heard_by(DetectorConfig(tagger=ReadyMade(data.backbone, labels)), scenes),
+        heard_by(data.listening(labels), scenes),
         named_only=True,
     )
     for label in labels:
@@ -212,7 +217,7 @@ def ready_made(data):
         for audio, _ in scenes
     ]
     columns = {
-        label: [data.backbone.class_names.index(name) for name in GROUPS[label].classes]
+        label: [data.backbone.class_names.index(name) for name in ENTRIES[label].classes]
         for label in labels
     }
     theirs = [
@@ -238,22 +243,18 @@ def ready_made(data):
         f"ready-made, F1 and delay: osard {summary([score])}; windows, at their best {max(theirs)}"
     )
     others = Counter(
-        a.label
-        for alerts in heard_by(
-            DetectorConfig(tagger=ReadyMade(data.backbone, list(GROUPS))), scenes
-        )
-        for a in alerts
+        a.label for alerts in heard_by(data.listening(list(ENTRIES)), scenes) for a in alerts
     )
     print(
         f"labels that none of {sum(len(truth) for _, truth in scenes)} clips should raise:",
-        {k: others[k] for k in GROUPS if k not in labels},
+        {k: others[k] for k in ENTRIES if k not in labels},
         flush=True,
     )
 
 
 def alarms(data):
-    hearing, rng = (
-        DetectorConfig(tagger=ReadyMade(data.backbone, ["smoke_alarm"])),
+    config, rng = (
+        data.listening(["smoke_alarm"]),
         np.random.default_rng(0),
     )
     pairs = list(product(data.recordings("alarms"), data.recordings("backgrounds"))) * 3
@@ -263,7 +264,7 @@ def alarms(data):
     ]
     score = scored(
         [(None, s.truth) for s in scenes],
-        [alerts_in(s.samples, RATE, hearing) for s in scenes],
+        [alerts_in(s.samples, RATE, config) for s in scenes],
         named_only=True,
     )
     print(
@@ -275,23 +276,16 @@ def alarms(data):
 
 def nothing(data):
     clips = data.halves("office", 0)[0]
-    recogniser = data.hearing(clips, shuffled({clip.label for clip in clips}, 0, 0)[:6], 10)[
-        1
-    ].recogniser
-    hearing = DetectorConfig(
-        recogniser,
-        ReadyMade(
-            data.backbone,
-            ["smoke_alarm", "glass_break", "baby_cry", "dog_bark", "doorbell", "knock"],
-        ),
-    )
+    _, taught = data.config(clips, shuffled({clip.label for clip in clips}, 0, 0)[:6], 10)
+    labels = ["smoke_alarm", "glass_break", "baby_cry", "dog_bark", "doorbell", "knock"]
+    config = data.listening(labels, taught.scorers)
     for name in ("backgrounds", "busy"):
         scenes = [
             looped(audio, 240 * RATE if name == "backgrounds" else len(audio.at(RATE)))
             for audio in data.recordings(name)
         ]
         labels = Counter(
-            alert.label for samples in scenes for alert in alerts_in(samples, RATE, hearing)
+            alert.label for samples in scenes for alert in alerts_in(samples, RATE, config)
         )
         print(f"{name}, {sum(map(len, scenes)) / RATE / 60:.0f} min: {dict(labels)}", flush=True)
 

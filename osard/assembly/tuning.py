@@ -1,12 +1,13 @@
 """Each source's thresholds and switches, and where every value came from."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from osard.assembly.listening import Listening
+from osard.assembly.loading import Loaded
 from osard.config.schema import Config
-from osard.core.detector import DetectorConfig
-from osard.core.types import Recogniser, Tagger
+from osard.core.scorer import DEFAULT_THRESHOLD, DetectorConfig
 from osard.core.vad import VadSettings
 from osard.errors import suggest
 from osard.names import IGNORED, UNKNOWN
@@ -38,26 +39,25 @@ class Tuning:
         self,
         config: Config,
         overrides: Overrides,
-        recogniser: Recogniser | None,
-        taggers: Mapping[str, Tagger | None],
+        taught: Sequence[Loaded],
+        listening: Mapping[str, Listening],
     ) -> None:
-        self._config, self._overrides, self._recogniser, self._taggers = (
-            config,
-            overrides,
-            recogniser,
-            taggers,
-        )
+        self._config, self._overrides, self._listening = config, overrides, listening
+        self._taught = tuple(scorer for loaded in taught for scorer in loaded.scorers)
 
     def defaults(self, source: str | None) -> dict[str, Setting]:
         """Every label that the source, or any source, can raise, with its own threshold."""
-        namers = [
-            (tagger, "default") for name, tagger in self._taggers.items() if source in (None, name)
+        ready_made = [
+            scorer
+            for name, listening in self._listening.items()
+            if source in (None, name)
+            for scorer in listening.scorers
         ]
         found = {
-            label: Setting(float(threshold), origin)
-            for namer, origin in [*namers, (self._recogniser, "trained")]
-            if namer
-            for label, threshold in zip(namer.labels, namer.thresholds, strict=True)
+            label: Setting(DEFAULT_THRESHOLD, origin)
+            for scorers, origin in ((ready_made, "default"), (self._taught, "trained"))
+            for scorer in scorers
+            for label in scorer.labels
         }
         return found | {UNKNOWN: Setting(None, "default")}
 
@@ -103,8 +103,7 @@ class Tuning:
             label: in_file(self._config, Key(source, label, "hold_seconds")) for label in labels
         }
         return DetectorConfig(
-            self._recogniser,
-            self._taggers[source],
+            (*self._taught, *self._listening[source].scorers),
             {
                 label: s["threshold"].value
                 for label, s in labels.items()
@@ -113,6 +112,7 @@ class Tuning:
             {label: hold for label, hold in holds.items() if hold is not None},
             frozenset(label for label, settings in labels.items() if not settings["enabled"].value),
             VadSettings(**vad),
+            self._listening[source].describe,
         )
 
     def unused_keys(self) -> Iterator[str]:

@@ -16,7 +16,7 @@ def check(config_path: Path | None) -> None:
 
     config = load_config(config_path)
     setup = prepare(config)
-    tuning = Tuning(config, Overrides(None), setup.recogniser(None), setup.taggers)
+    tuning = Tuning(config, Overrides(None), setup.taught(None), setup.listening)
     own = setup.own and setup.own.manifest
     rows = [
         (

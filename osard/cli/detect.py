@@ -11,19 +11,19 @@ from osard.cli.shared import PATH, notice
 from osard.errors import UserError
 
 if TYPE_CHECKING:
-    from osard.core.detector import DetectorConfig
+    from osard.core.scorer import DetectorConfig
 
 SHORT_SECONDS = 10  # such a file may be all sound, which is then taken for the background
 
 
-def alerts_in(path: Path, hearing: "DetectorConfig") -> Iterator[dict[str, Any]]:
+def alerts_in(path: Path, config: "DetectorConfig") -> Iterator[dict[str, Any]]:
     """In the order in which they were decided, each once its end is known."""
     from osard.core.detector import Detector
     from osard.core.types import Alert, End, Event
     from osard.sources.decoding import open_recording, read_ahead
 
     with open_recording(path) as recording, closing(read_ahead(recording.blocks)) as blocks:
-        detector, rate = Detector(recording.rate, hearing), recording.rate
+        detector, rate = Detector(recording.rate, config), recording.rate
         ends: dict[int, End | None] = {}
 
         def finished(events: list[Event]) -> Iterator[dict[str, Any]]:
@@ -51,7 +51,7 @@ def alerts_in(path: Path, hearing: "DetectorConfig") -> Iterator[dict[str, Any]]
         for block in blocks:
             yield from finished(detector.feed(block))
         yield from finished(detector.flush())
-        if not detector.alerts and detector.segmenter.position < SHORT_SECONDS * rate:
+        if not detector.tracker.alerts and detector.segmenter.position < SHORT_SECONDS * rate:
             notice(f"{path}: no sound rose above its background; begin with a moment of quiet")
 
 
@@ -65,16 +65,19 @@ def alerts_in(path: Path, hearing: "DetectorConfig") -> Iterator[dict[str, Any]]
     help="Without one, only ready-made labels are named.",
 )
 @click.option(
-    "--listen", metavar="A,B|none", help="Ready-made labels.  [default: smoke_alarm,glass_break]"
+    "--listen",
+    metavar="A,B|none",
+    help="Ready-made labels.  [default: smoke_alarm,co_alarm,glass_break]",
 )
 def detect(files: tuple[Path, ...], folder: Path | None, listen: str | None) -> None:
     """Run the daemon's pipeline over recordings.
 
     Prints a JSON line for each alert, or a table on a terminal. Times are seconds into the file.
     """
-    from osard.assembly.loading import load_model, ready_made
+    from osard.assembly.listening import listening
+    from osard.assembly.loading import load_model
     from osard.backbone.network import find_backbone
-    from osard.core.detector import DetectorConfig
+    from osard.core.scorer import DetectorConfig
     from osard.storage.models import ModelStore
 
     backbone = find_backbone()
@@ -84,13 +87,15 @@ def detect(files: tuple[Path, ...], folder: Path | None, listen: str | None) -> 
             f"there is no model in {folder}; make one with `osard train CLIPS --model {folder}`"
         )
     names = None if listen is None else [name.strip() for name in listen.split(",") if name.strip()]
-    hearing = DetectorConfig(loaded.model if loaded else None, ready_made(names, backbone, notice))
+    ready_made = listening(names, backbone, notice)
+    scorers = (*(loaded.scorers if loaded else ()), *ready_made.scorers)
+    config = DetectorConfig(scorers, describe=ready_made.describe)
     faults, as_table = [], sys.stdout.isatty()
     for path in files:
         if as_table:
             click.echo(f"{path}\n{'start':>9} {'end':>9} {'decided':>9}  confidence  label")
         try:
-            for alert in alerts_in(path, hearing):
+            for alert in alerts_in(path, config):
                 if as_table:
                     hints = ", ".join(
                         f"{key.replace('_', ' ')} {alert[key]}"

@@ -1,5 +1,7 @@
 """The thesis's frame grid, 2048 samples every 512 at 44.1 kHz, kept in time at any rate."""
 
+from functools import cache
+
 import numpy as np
 
 from osard.core.types import Floats, Ints, Look
@@ -19,6 +21,12 @@ def fast_length(samples: float) -> int:
     return int(_FAST_LENGTHS[np.abs(_FAST_LENGTHS - samples).argmin()])
 
 
+@cache
+def grid_hop(rate: int) -> int:
+    """The samples from one frame of the grid to the next."""
+    return fast_length(rate * HOP_SECONDS)
+
+
 def frames_of(samples: Floats, length: int, hop: int) -> Floats:
     """A view of every whole frame: (frames, length)."""
     samples = np.ascontiguousarray(samples)
@@ -33,8 +41,6 @@ def decibels(power: float) -> float:
 
 def on_grid(look: Look, windows: int, first_end_seconds: float, hop_seconds: float) -> Ints:
     """For each active frame, the nearest of a recogniser's own windows, timed from the onset."""
-    frame_ends = (
-        (np.flatnonzero(look.active) + 1) * fast_length(look.rate * HOP_SECONDS) / look.rate
-    )
+    frame_ends = (np.flatnonzero(look.active) + 1) * grid_hop(look.rate) / look.rate
     nearest = np.rint((frame_ends - first_end_seconds) / hop_seconds).astype(int)
     return np.asarray(np.clip(nearest, 0, windows - 1))

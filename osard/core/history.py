@@ -12,15 +12,19 @@ class History:
         self._keep = keep_samples
         self._blocks: deque[tuple[int, Floats]] = deque()
         self.length = 0
+        self.kept_from: int | None = None  # someone will ask for audio this old
 
     def append(self, block: Floats) -> None:
-        while len(self._blocks) > 1 and self._blocks[1][0] < self.length - self._keep:
+        oldest = self.length - self._keep
+        if self.kept_from is not None:
+            oldest = min(oldest, self.kept_from)
+        while len(self._blocks) > 1 and self._blocks[1][0] < oldest:
             self._blocks.popleft()
         self._blocks.append((self.length, block))
         self.length += len(block)
 
     def between(self, start: int, stop: int) -> Floats:
-        """Zeros stand for whatever lies before the first sample or after the last."""
+        """Zeros stand for lost audio, and for what lies before the first sample or after the last."""
         samples = np.zeros(stop - start, np.float32)
         for first, block in reversed(self._blocks):
             low, high = max(first, start), min(first + len(block), stop)

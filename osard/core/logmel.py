@@ -34,7 +34,11 @@ def _analysis(rate: int, lowest_hz: float) -> tuple[Floats, int, Floats]:
 
 
 def mel_magnitudes(
-    samples: Floats, rate: int, first_frame: int = 0, every: int = 1, lowest_hz: float = LOWEST_HZ
+    samples: Floats,
+    rate: int,
+    first_frame: int = 0,
+    every: int = 1,
+    lowest_hz: float = LOWEST_HZ,
 ) -> Floats:
     """(frames, BANDS), a frame every 10 ms. Rounding must not cost a look its last frame."""
     window, size, filters = _analysis(rate, lowest_hz)
@@ -46,6 +50,14 @@ def mel_magnitudes(
     np.subtract(frames, np.add.reduce(samples[: 10 * hop]) / (10 * hop), out=part)  # DC offset
     part *= window
     return np.asarray(np.abs(np.fft.rfft(padded)[:, : len(filters)]) @ filters)
+
+
+def streamed_magnitudes(samples: Floats, rate: int) -> Floats:
+    """The same, where each frame must depend on its own samples alone."""
+    window, size, filters = _analysis(rate, LOWEST_HZ)
+    frames = frames_of(samples, len(window), int(HOP_SECONDS * rate))
+    centred = frames - np.add.reduce(frames, axis=1, keepdims=True) / len(window)
+    return np.asarray(np.abs(np.fft.rfft(centred * window, size)[:, : len(filters)]) @ filters)
 
 
 def magnitudes_of(look: Look) -> tuple[Floats, Floats]:

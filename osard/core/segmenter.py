@@ -13,30 +13,26 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from osard.core.framing import HOP_SECONDS, decibels
+from osard.core import tuned
+from osard.core.framing import FRAME_SAMPLES, HOP_SAMPLES, HOP_SECONDS, decibels, frames_of
 from osard.core.history import History
+from osard.core.tuned import BEFORE_SECONDS, LEAD_SECONDS, LOOK_SECONDS, SCAN_STAGE
 from osard.core.types import Floats, Look
-from osard.core.vad import RELEASE_DB, WARM_UP_FRAMES, ChunkEnd, Frames, Vad, VadSettings
+from osard.core.vad import WARM_UP_FRAMES, ChunkEnd, Frames, Vad, VadSettings
 
-LOOK_SECONDS = (0.315, 0.455, 0.975, 1.935)  # 30, 44, 96 and 192 of the backbone's frames
-SCAN_STAGE = 2  # a scan is as long as this look
-LEAD_SECONDS = 0.03
-BEFORE_SECONDS = 0.4
-HISTORY_SECONDS = 5.0
+HISTORY_SECONDS = 5.5
 IDLE_SECONDS = 0.2  # shorter than the first look, so reading this late delays no verdict
-MIN_ACTIVE_FRAMES = 4
-PAUSE_FRAMES = round(0.35 / HOP_SECONDS)
-OVER_FRAMES = round(0.6 / HOP_SECONDS)  # after this much quiet, a longer look would add nothing
-SCAN_FRAMES = round(0.5 / HOP_SECONDS)
-BACKTRACK_FRAMES = 8
-JUMP_DB = 9.0
-JUMP_MEMORY_FRAMES = round(1.5 / HOP_SECONDS)
-JUMP_RISE_FRAMES = 8
-RELEASE = 10 ** (-RELEASE_DB / 10)
+PAUSE_FRAMES = round(tuned.PAUSE_SECONDS / HOP_SECONDS)
+OVER_FRAMES = round(tuned.OVER_SECONDS / HOP_SECONDS)
+SCAN_FRAMES = round(tuned.SCAN_SECONDS / HOP_SECONDS)
+JUMP_MEMORY_FRAMES = round(tuned.JUMP_MEMORY_SECONDS / HOP_SECONDS)
+BACKTRACK_FRAMES = JUMP_RISE_FRAMES = 8
+RELEASE = 10 ** (-tuned.RELEASE_DB / 10)
+SOUNDS_REMEMBERED = 16
 
 
 @dataclass(eq=False)
@@ -45,8 +41,8 @@ class Sound:
     end: int
     before: Floats  # the background that it rose from
     quiet_before: int
-    band: int  # where it first passed the gate
-    stirring: float  # see Vad.stirring
+    bands: Floats  # how far over the gate each band has been, summed over its frames
+    faint_limit: float  # see Vad.faint_limit
     peak_power: float = 0.0
     peak_over_gate: float = 0.0
     open: bool = True
@@ -54,15 +50,20 @@ class Sound:
     steady: bool = False  # it has lasted so long that it is the background now
     tonal: bool = False
     stage: int = 0
+    last_look: int = 0
     shared: dict[Any, Any] = field(default_factory=dict)
 
     @property
     def is_faint(self) -> bool:
-        return self.peak_over_gate < self.stirring
+        return self.peak_over_gate < self.faint_limit
 
     @property
     def level_dbfs(self) -> float:
         return decibels(self.peak_power)
+
+    def resembles(self, other: "Sound") -> bool:
+        shared = np.sqrt(self.bands * other.bands).sum()
+        return bool(shared > tuned.ALIKE * np.sqrt(self.bands.sum() * other.bands.sum()))
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,18 @@ class Due:
     sound: Sound
     stage: int | None
     final: bool
+
+
+class _Steady(NamedTuple):
+    """A sound that the floor has absorbed. It lasts while its strongest band stays up."""
+
+    sound: Sound
+    band: int
+    least_db: float
+    floor_before_db: Floats
+
+
+Step = Sound | Due | ChunkEnd
 
 
 class Segmenter:
@@ -91,21 +104,27 @@ class Segmenter:
             None  # with the most that each band reaches in it
         )
         self._scheduled: list[Sound] = []
-        self._steady: list[tuple[Sound, int, float]] = []  # with its band and least level
-        self._last_look = 0
-        self._latest: Sound | None = None
+        self._steady: list[_Steady] = []
+        self._sounds: deque[Sound] = deque(maxlen=SOUNDS_REMEMBERED)
 
-    def feed(self, block: Floats) -> Iterator[Due | Sound | None]:
-        """Yields each new sound, each look that falls due, and None at the end of each chunk."""
+    def feed(self, block: Floats) -> Iterator[Step]:
+        """Yields each new sound, each look that falls due, and the end of each chunk."""
         self.history.append(block)
         return self._follow(self.vad.feed(block))
 
-    def flush(self) -> Iterator[Due | Sound | None]:
+    def bridge(self, lost_samples: int) -> Iterator[Step]:
+        """Lets time pass over a short gap, as if the background alone had been heard."""
+        self.history.length += lost_samples
+        return self._follow(self.vad.feed(np.zeros(lost_samples, np.float32), lost=True))
+
+    def flush(self) -> Iterator[Step]:
         yield from self._follow(self.vad.flush())
         for sound in self._scheduled:
             yield Due(sound, sound.stage, final=True)
-        for sound in [*self._scheduled, *(entry[0] for entry in self._steady)]:
-            sound.open = False
+        for sound in [*self._scheduled, *(entry.sound for entry in self._steady)]:
+            sound.open = sound.scheduled = False
+        for entry in self._steady:  # so that it is found again if it goes on
+            self.vad.lower_floor(entry.floor_before_db)
         while self._current:
             self._close_current()
         self._scheduled, self._steady = [], []
@@ -130,20 +149,55 @@ class Segmenter:
         )
         return min([*dues, self.history.length + int(IDLE_SECONDS * self.rate)])
 
+    @property
+    def oldest_kept(self) -> int:
+        return self.position - int(HISTORY_SECONDS * self.rate) + 2 * self._hop
+
+    @property
+    def unfinished_since(self) -> int:
+        """The start of the earliest sound whose last look is still to come."""
+        return min((sound.start for sound in self._scheduled), default=self.position)
+
+    def sound_at(self, start: int, end: int) -> Sound | None:
+        """The newest sound that was heard in this stretch."""
+        return next((s for s in reversed(self._sounds) if s.start < end and start < s.end), None)
+
+    def end_with_next_notes(self, sound: Sound) -> int:
+        """A look at a sound also holds those that jumped out of it, as a chime's second note does."""
+        end = sound.end
+        for later in self._sounds if sound.scheduled else ():
+            if sound.start < later.start <= end and not later.quiet_before:
+                end = max(end, later.end)
+        return end
+
+    def sounds_within(self, start: int, end: int) -> list[Sound]:
+        """Those that began in this stretch, or with it."""
+        earliest = start - PAUSE_FRAMES * self._hop
+        return [sound for sound in self._sounds if earliest <= sound.start < end]
+
+    def level_dbfs(self, start: int, end: int) -> float:
+        """Of the loudest frame in what is still kept of this stretch."""
+        length = FRAME_SAMPLES // HOP_SAMPLES * self._hop
+        samples = self.history.between(min(max(start, self.oldest_kept), end - length), end)
+        return decibels(float(frames_of(samples, length, length // 2).var(axis=1).max()))
+
     def look(self, due: Due) -> Look:
         length = self._look_samples[SCAN_STAGE if due.stage is None else due.stage]
         start = self.position - length if due.stage is None else due.sound.start - self._lead
         frames = (self.position - start - self._lead) // self._hop
-        active = np.array(self._active)[-frames:]
+        active = np.array(self._active)[-frames:] | due.sound.steady
         samples = self.history.between(start, start + length)
         shared = due.sound.shared if due.stage is not None else {}
         return Look(samples, due.sound.before, self.rate, active, due.stage, due.final, shared)
 
-    def _follow(self, steps: Iterator[Frames | ChunkEnd]) -> Iterator[Due | Sound | None]:
+    def _follow(self, steps: Iterator[Frames | ChunkEnd]) -> Iterator[Step]:
         for step in steps:
             if isinstance(step, ChunkEnd):
                 self._follow_steady(step)
-                yield None
+                lasting = [entry.sound for entry in self._steady]
+                for sound in [*lasting, *([self._under[0]] if self._under else [])]:
+                    yield from self._scan(sound, SCAN_FRAMES // 2)
+                yield step
             elif step.peak <= 1 and not self._current and not self._scheduled:
                 self._quiet_run.append(step)
                 self.position += len(step.power) * self._hop
@@ -171,13 +225,13 @@ class Segmenter:
                 self._current.end = self.position
                 self._current.peak_power = max(self._current.peak_power, power)
                 self._current.peak_over_gate = max(self._current.peak_over_gate, over_gate)
+                self._current.bands += self._recent[index]
             elif self._current and self.position - self._current.end > PAUSE_FRAMES * self._hop:
                 self._close_current()
             if self._scheduled:
                 yield from self._take_due()
-            if self._current and self._scan_is_due(self._current):
-                self._last_look = self.position
-                yield Due(self._current, None, final=False)
+            if self._current and self._current.stage > SCAN_STAGE:
+                yield from self._scan(self._current, SCAN_FRAMES)
         self._recent = self._recent[-JUMP_MEMORY_FRAMES:]
 
     def _wake(self) -> None:
@@ -195,7 +249,7 @@ class Segmenter:
             return None
         else:
             run = 3
-        start, latest = self.position - run * self._hop, self._latest
+        start, latest = self.position - run * self._hop, self._sounds[-1] if self._sounds else None
         quiet = (
             0
             if self._current
@@ -211,8 +265,8 @@ class Segmenter:
             self.position,
             before,
             quiet,
-            int(self._recent[index].argmax()),
-            self.vad.stirring,
+            np.zeros_like(self._recent[index]),
+            self.vad.faint_limit,
         )
         if current := self._current:
             is_long = start - current.start > JUMP_MEMORY_FRAMES * self._hop
@@ -220,7 +274,8 @@ class Segmenter:
                 self._under = current, 2 * reached
             else:
                 current.open = False
-        self._current = self._latest = sound
+        self._current = sound
+        self._sounds.append(sound)
         self._scheduled.append(sound)
         return sound
 
@@ -233,7 +288,9 @@ class Segmenter:
             max(index - min(age, JUMP_MEMORY_FRAMES), 0) : index - JUMP_RISE_FRAMES
         ]
         reached: Floats = np.maximum(before.max(axis=0), 1)
-        return reached if (self._recent[index] > reached * 10 ** (JUMP_DB / 10)).any() else None
+        return (
+            reached if (self._recent[index] > reached * 10 ** (tuned.JUMP_DB / 10)).any() else None
+        )
 
     def _take_due(self) -> Iterator[Due]:
         for sound in self._scheduled[:]:
@@ -245,14 +302,14 @@ class Segmenter:
                 self._scheduled.remove(sound)
                 sound.scheduled = False
             if sound.stage <= SCAN_STAGE:
-                self._last_look = self.position
+                sound.last_look = self.position
             yield Due(sound, sound.stage, final)
             sound.stage += 1
 
-    def _scan_is_due(self, sound: Sound) -> bool:
-        return (
-            sound.stage > SCAN_STAGE and self.position - self._last_look >= SCAN_FRAMES * self._hop
-        )
+    def _scan(self, sound: Sound, after_frames: int) -> Iterator[Due]:
+        if self.position - sound.last_look >= after_frames * self._hop:
+            sound.last_look = self.position
+            yield Due(sound, None, final=False)
 
     def _close_current(self) -> None:
         if self._current:
@@ -261,12 +318,11 @@ class Segmenter:
         self._under = None
 
     def _follow_steady(self, chunk: ChunkEnd) -> None:
-        """A sound that the floor has absorbed lasts while its strongest band stays up."""
-        for sound, band, least_db in self._steady:
+        for sound, band, least_db, _ in self._steady:
             sound.open = bool(chunk.peak_db[band] > least_db)
             if sound.open:
                 sound.end = self.position
-        self._steady = [entry for entry in self._steady if entry[0].open]
+        self._steady = [entry for entry in self._steady if entry.sound.open]
         if chunk.floor_before_db is None or self._current is None:
             return
         sound = self._under[0] if self._under else self._current
@@ -275,7 +331,8 @@ class Segmenter:
         band = int((now_db - before_db).argmax())
         sound.steady = True
         sound.tonal = band > 1 and bool(np.sort(added[2:])[-2:].sum() > 0.9 * added.sum())
-        self._steady.append((sound, band, float(before_db[band] + now_db[band]) / 2 + 3))
+        least_db = float(before_db[band] + now_db[band]) / 2 + 3
+        self._steady.append(_Steady(sound, band, least_db, before_db))
         if self._under:  # the sound on top of it goes on
             self._under = None
         else:

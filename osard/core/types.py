@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ Arrays = Mapping[str, NDArray[Any]]
 
 @dataclass(frozen=True, eq=False)
 class Look:
-    """A sound so far, as a recogniser sees it."""
+    """A sound so far, as a scorer sees it."""
 
     samples: Floats
     before: Floats  # the background just before the sound
@@ -28,31 +28,6 @@ class Look:
     @property
     def frames(self) -> int:
         return int(np.count_nonzero(self.active))
-
-
-class Recogniser(Protocol):
-    """Names taught sounds."""
-
-    labels: tuple[str, ...]
-    thresholds: Floats  # calibrated in training, one for each label
-
-    def score(self, look: Look) -> Floats:
-        """Knownness from 0 to 1: (active frames, labels)."""
-        ...
-
-
-class Tagger(Protocol):
-    """Names sounds that nobody taught."""
-
-    labels: tuple[str, ...]
-    thresholds: Floats
-    hold_seconds: dict[str, float]
-
-    def score(self, look: Look, only: str | None) -> Floats:
-        """Scores from 0 to 1: (labels,). With `only`, the other labels' scores are not needed."""
-        ...
-
-    def describe(self, look: Look) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -86,6 +61,15 @@ class Clip:
 class End:
     alert: Alert
     end: int
+
+
+@dataclass(frozen=True)
+class HeldBack:
+    """A verdict that raised no alert."""
+
+    label: str
+    start: int
+    reason: str
 
 
 Event = Alert | Clip | End

@@ -13,27 +13,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from osard.core.framing import FRAME_SAMPLES, HOP_SAMPLES, HOP_SECONDS, decibels, fast_length
+from osard.core import tuned
+from osard.core.framing import FRAME_SAMPLES, HOP_SAMPLES, decibels, grid_hop
 from osard.core.types import Floats
 
 BAND_EDGES_HZ = np.array([80, 250, 500, 900, 1500, 2300, 3300, 4700, 7000, 11_000, 16_000])
 STEPS_PER_FRAME = FRAME_SAMPLES // HOP_SAMPLES
 CHUNK_FRAMES = 32
 WARM_UP_FRAMES = 4 * CHUNK_FRAMES
-MEMORY = 0.94  # z of equation 4.1, applied to each chunk
-FALLING_MEMORY = 0.6
-RELEASE_DB = 4.5  # a sound goes on while it stays within this of the gate
-RUMBLE_FACTOR = 6.0  # draughts, traffic and thunder all swell in the lowest band
-MASKING = 0.01  # a band this far under the whole background counts for little
-STIRRING_CHUNKS, TAIL_CHUNKS, LOUD_OVER_GATE = 60, 3, 8.0
+RESTLESS_CHUNKS, TAIL_CHUNKS, LOUD_OVER_GATE = 60, 3, 8.0
 LOWEST_POWER = 1e-10
 SILENT_POWER = 1e-13
 
 
 @dataclass(frozen=True)
 class VadSettings:
-    margin_db: float = 10.5
-    adapt_seconds: float = 8.0
+    margin_db: float = tuned.MARGIN_DB
+    adapt_seconds: float = tuned.ADAPT_SECONDS
 
 
 @dataclass(frozen=True)
@@ -48,12 +44,13 @@ class Frames:
 @dataclass(frozen=True)
 class ChunkEnd:
     peak_db: Floats  # (bands,)
+    audible: bool  # some band rose by more than it usually does, if far less than the gate asks
     floor_before_db: Floats | None  # set when a lasting level has just become the background
 
 
 class Vad:
     def __init__(self, rate: int, settings: VadSettings) -> None:
-        self.hop = fast_length(rate * HOP_SECONDS)
+        self.hop = grid_hop(rate)
         self._chunk_seconds = CHUNK_FRAMES * self.hop / rate
         edges = np.minimum(BAND_EDGES_HZ, rate // 2)
         edges = edges[: 1 + int((BAND_EDGES_HZ[:-1] < 0.44 * rate).sum())]
@@ -65,6 +62,7 @@ class Vad:
         self._window = (window * scale).astype(np.float32)
         bands = len(edges) - 1
         self._spare_samples: Floats = np.zeros(0, np.float32)
+        self._spare_is_lost = False
         self._last_steps: Floats | None = None
         self._held: Floats = np.zeros((0, bands), np.float32)
         self._chunk = np.zeros((CHUNK_FRAMES, bands), np.float32)
@@ -72,7 +70,7 @@ class Vad:
         self._chunk_peak = 0.0
         self._chunks_learnt = 0
         self._in_sound = False
-        self._stirrings: deque[float] = deque(maxlen=STIRRING_CHUNKS)
+        self._quiet_peaks: deque[float] = deque(maxlen=RESTLESS_CHUNKS)
         self._since_loud = TAIL_CHUNKS
         self._unlearnt: deque[tuple[Floats, Floats, Floats]] = deque()
         self.floor_db: Floats = np.full(bands, decibels(LOWEST_POWER), np.float32)
@@ -82,7 +80,7 @@ class Vad:
 
     def configure(self, settings: VadSettings) -> None:
         if settings != self._settings:
-            self._stirrings.clear()  # they are measured against the gate
+            self._quiet_peaks.clear()  # they are measured against the gate
         self._settings = settings
         self._set_gate()
 
@@ -97,16 +95,17 @@ class Vad:
         return self.floor_dbfs - decibels(nearest)
 
     @property
-    def stirring(self) -> float:
+    def faint_limit(self) -> float:
         """How far over the gate a sound must get to be more than the place's own creaks and gusts."""
-        if len(self._stirrings) < 3:
+        if len(self._quiet_peaks) < 3:
             return 0.0
-        return sorted(self._stirrings)[len(self._stirrings) // 2] * 10 ** (
+        return sorted(self._quiet_peaks)[len(self._quiet_peaks) // 2] * 10 ** (
             (self._settings.margin_db - 1.5) / 10
         )
 
-    def feed(self, block: Floats) -> Iterator[Frames | ChunkEnd]:
-        power = self._band_power(block)
+    def feed(self, block: Floats, lost: bool = False) -> Iterator[Frames | ChunkEnd]:
+        """A block that is `lost` only marks time: its edges are no clicks, and its zeros no silence."""
+        power = self._band_power(block, lost)
         if not self._chunks_learnt:
             self._held = np.concatenate([self._held, power])
             return self.flush() if len(self._held) >= WARM_UP_FRAMES else iter(())
@@ -126,12 +125,25 @@ class Vad:
 
     def drop_partial_step(self) -> None:
         self._spare_samples, self._last_steps = self._spare_samples[:0], None
+        self._spare_is_lost = False
 
-    def _band_power(self, block: Floats) -> Floats:
+    def lower_floor(self, floor_db: Floats) -> None:
+        self.floor_db = np.minimum(self.floor_db, floor_db)
+        self._set_gate()
+
+    def _stand_in(self) -> Floats:
+        """The power of a step that was lost."""
+        if self._chunks_learnt or self._last_steps is None:
+            return 10 ** (self.floor_db / 10) / STEPS_PER_FRAME
+        return self._last_steps[-1:]
+
+    def _band_power(self, block: Floats, lost: bool) -> Floats:
         if len(self._spare_samples):
             block = np.concatenate([self._spare_samples, block])
         whole = len(block) - len(block) % self.hop
         self._spare_samples = block[whole:]
+        lost_steps = whole // self.hop if lost else int(self._spare_is_lost)
+        self._spare_is_lost = (lost or (self._spare_is_lost and not whole)) and whole < len(block)
         if not whole:
             return self._held[:0]
         steps = block[:whole].reshape(-1, self.hop)
@@ -140,6 +152,8 @@ class Vad:
         parts = np.fft.rfft(steps).view(np.float32)
         parts *= parts
         power = np.add.reduceat(parts, self._edges, axis=1)[:, :-1]
+        if lost_steps:
+            power[:lost_steps] = self._stand_in()
         if self._last_steps is None:
             self._last_steps = np.repeat(power[:1], STEPS_PER_FRAME - 1, axis=0)
         power = np.concatenate([self._last_steps, power])
@@ -164,17 +178,19 @@ class Vad:
     def _learn(self) -> ChunkEnd:
         level_db = 10 * np.log10(self._chunk + LOWEST_POWER)
         mean_db, peak_db = level_db.sum(axis=0) / CHUNK_FRAMES, level_db.max(axis=0)
+        usual_db = self.floor_db + np.minimum(self._swing_db, tuned.MOST_SWING_DB)
+        audible = bool((peak_db - usual_db)[1:].max() > tuned.AUDIBLE_DB)
         self._since_loud = 0 if self._chunk_peak > LOUD_OVER_GATE else self._since_loud + 1
         if self._since_loud > TAIL_CHUNKS:
-            self._stirrings.append(self._chunk_peak)
+            self._quiet_peaks.append(self._chunk_peak)
         was_in_sound = self._in_sound
-        self._in_sound = self._chunk_peak > (10 ** (-RELEASE_DB / 10) if was_in_sound else 1)
+        self._in_sound = self._chunk_peak > (10 ** (-tuned.RELEASE_DB / 10) if was_in_sound else 1)
         if self._chunk[:, 0].min() < SILENT_POWER:
             self._unlearnt.clear()
-            return ChunkEnd(peak_db, None)
+            return ChunkEnd(peak_db, audible, None)
         falling = peak_db < self.floor_db
         if falling.any():
-            self.floor_db = self.floor_db + falling * (1 - FALLING_MEMORY) * (
+            self.floor_db = self.floor_db + falling * (1 - tuned.FALLING_MEMORY) * (
                 mean_db - self.floor_db
             )
             self._swing_db = np.where(falling, np.minimum(self._swing_db, 4), self._swing_db)
@@ -184,12 +200,12 @@ class Vad:
         else:
             self._unlearnt.clear()
             self._chunks_learnt += 1
-            weight = max(1 - MEMORY, 1 / self._chunks_learnt)
+            weight = max(1 - tuned.FLOOR_MEMORY, 1 / self._chunks_learnt)
             swing_db = np.maximum(peak_db - np.minimum(self.floor_db, mean_db), 0)
             self._swing_db = self._swing_db + weight * (swing_db - self._swing_db)
             self.floor_db = self.floor_db + weight * (mean_db - self.floor_db)
         self._set_gate()
-        return ChunkEnd(peak_db, before)
+        return ChunkEnd(peak_db, audible, before)
 
     def _absorb(self, low_db: Floats, mean_db: Floats, peak_db: Floats) -> Floats | None:
         self._unlearnt.append((low_db, mean_db, peak_db - mean_db))
@@ -209,6 +225,6 @@ class Vad:
 
     def _set_gate(self) -> None:
         floor = 10 ** (self.floor_db / 10)
-        gate = floor * 10 ** (self._swing_db * 0.04) + MASKING * floor.sum()
-        gate[0] *= RUMBLE_FACTOR
+        gate = floor * 10 ** (self._swing_db * 0.04) + tuned.MASKING * floor.sum()
+        gate[0] *= tuned.RUMBLE_FACTOR
         self._per_gate: Floats = 10 ** (-self._settings.margin_db / 10) / gate

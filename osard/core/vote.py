@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from osard.core.tuned import CLEAR_SHARE
 from osard.core.types import Floats
-
-CLEAR_SHARE = 0.75
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Mapping
 
 from osard.config.schema import SourceConfig
-from osard.core.detector import DetectorConfig
+from osard.core.scorer import DetectorConfig
 from osard.daemon.listener import Deliver, Listener
 from osard.sources.source import Source
 

@@ -14,7 +14,7 @@ from osard.grouping.groups import Groups
 from osard.grouping.likeness import fingerprint
 from osard.names import UNKNOWN
 from osard.outputs.metrics import DELAY_BUCKETS_SECONDS
-from osard.recognisers.ready_made import holds_speech
+from osard.recognisers.describing import holds_speech
 from osard.storage.journal import FILE_NAME, Delivery, Journal, Record
 from osard.storage.recent import RecentAudio
 

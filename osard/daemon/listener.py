@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from osard.core.detector import Detector, DetectorConfig
+from osard.core.detector import Detector
 from osard.core.framing import decibels
+from osard.core.scorer import DetectorConfig
 from osard.core.types import Alert, Event, Floats
 from osard.sources.ring import Ring
 from osard.sources.source import Source

@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from osard.assembly.old_thresholds import from_format_1
 from osard.assembly.tuning import Tuning, in_file
 from osard.config.schema import differences, load_config
 from osard.console.access import ConsoleAccess
@@ -56,8 +57,10 @@ class Runtime:
         self._shown: object = None
 
     def start(self) -> None:
-        self.overrides.drop_outdated(partial(in_file, self.setup.config))
         self.pushed.open(self.setup.backbone)
+        models = [loaded.manifest for loaded in self.setup.taught(self.pushed.loaded)]
+        self.overrides.rescale_format_1(partial(from_format_1, models))
+        self.overrides.drop_outdated(partial(in_file, self.setup.config))
         self.publisher.start()
         self.classifier.start()
         self._apply(self.publisher.resume)
@@ -138,12 +141,12 @@ class Runtime:
         self.tuning = tuning = Tuning(
             config,
             self.overrides,
-            setup.recogniser(self.pushed.loaded),
-            setup.taggers,
+            setup.taught(self.pushed.loaded),
+            setup.listening,
         )
         self.notices = [*setup.notices, *tuning.unused_keys()]
         self.event_store.audio.settings = config.clips
-        self.event_store.backbone = setup.backbone if any(setup.taggers.values()) else None
+        self.event_store.backbone = setup.backbone if setup.tells_speech else None
         self.publisher.post(
             self.publisher.configure, setup.login, self._view(), subscriptions(config)
         )

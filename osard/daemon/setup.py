@@ -4,15 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from osard.assembly.loading import Loaded, load_model, ready_made
+from osard.assembly.listening import Listening, listening
+from osard.assembly.loading import Loaded, load_model
 from osard.backbone import files
 from osard.backbone.network import Backbone, find_backbone
 from osard.config.schema import Config
-from osard.core.types import Recogniser
 from osard.errors import UserError
 from osard.outputs import fleet
-from osard.recognisers.model import side_by_side, trial_look
-from osard.recognisers.ready_made import ReadyMade
+from osard.recognisers.model import trial_look
 from osard.storage.models import ModelStore
 
 if TYPE_CHECKING:
@@ -26,15 +25,19 @@ class Setup:
     fleet_key: bytes | None
     own: Loaded | None
     backbone: Backbone | None
-    taggers: Mapping[str, ReadyMade | None]
+    listening: Mapping[str, Listening]  # for each source
     notices: Sequence[str]
 
-    def recogniser(self, pushed: Loaded | None) -> Recogniser | None:
+    def taught(self, pushed: Loaded | None) -> list[Loaded]:
         if not self.fleet_key or (
             pushed and self.own and pushed.manifest.arrays_sha256 == self.own.manifest.arrays_sha256
         ):
             pushed = None
-        return side_by_side(*(loaded.model if loaded else None for loaded in (self.own, pushed)))
+        return [loaded for loaded in (self.own, pushed) if loaded]
+
+    @property
+    def tells_speech(self) -> bool:
+        return any(listening.describe for listening in self.listening.values())
 
 
 def own_model(config: Config, backbone: Backbone | None, previous: Loaded | None) -> Loaded | None:
@@ -72,14 +75,13 @@ def prepare(config: Config, previous: Setup | None = None) -> Setup:
         name: config.listen if source.listen is None else source.listen
         for name, source in config.sources.items()
     }
-    taggers = {
-        listen: ready_made(listen, backbone, notices.append) for listen in set(wanted.values())
-    }
-    for tagger in filter(None, taggers.values()):
-        tagger.describe(trial_look(2))
+    made = {listen: listening(listen, backbone, notices.append) for listen in set(wanted.values())}
+    describers = [each.describe for each in made.values() if each.describe]
+    for describe in describers[:1]:
+        describe(trial_look(2))
     own = own_model(config, backbone, previous.own if previous else None)
     key = fleet.read_key(config.fleet) if config.fleet else None
-    if config.clips.keep and not config.clips.keep_speech and not any(taggers.values()):
+    if config.clips.keep and not config.clips.keep_speech and not describers:
         notices.append(
             f"no clips are kept: without {files.NAME} speech cannot be told, so clips.keep needs "
             "clips.keep_speech"
@@ -90,6 +92,6 @@ def prepare(config: Config, previous: Setup | None = None) -> Setup:
         key,
         own,
         backbone,
-        {name: taggers[listen] for name, listen in wanted.items()},
+        {name: made[listen] for name, listen in wanted.items()},
         notices,
     )

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import LinearSVC, OneClassSVM
 
-from osard.core.types import Arrays, Floats, Recogniser
+from osard.core.types import Arrays, Floats
 from osard.learning.frames import (
     FrameLearner,
     Frames,
@@ -32,10 +32,10 @@ from osard.recognisers.recipe import COMPARED_METHODS, Recipe
 class Compared(FrameLearner):
     """Their models are never stored, so their "arrays" may hold scikit-learn's objects."""
 
-    def recogniser(self, fitted: Fitted) -> Recogniser:
+    def recogniser(self, fitted: Fitted) -> Model:
         return Model(
             fitted.labels,
-            np.array(fitted.thresholds),
+            fitted.thresholds[0],
             frame_recogniser(self.recipe, self.scorer(fitted.arrays)),
         )
 

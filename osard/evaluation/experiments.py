@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from osard.core.types import Floats, Look, Recogniser
+from osard.core.scorer import DEFAULT_THRESHOLD
+from osard.core.types import Floats, Look
 from osard.core.vote import vote
 from osard.evaluation.metrics import Figures, Outcomes, figures_of, mean_of
 from osard.evaluation.splits import ClassDraw, Split, cast_of, openness
@@ -30,14 +31,13 @@ class Tested:
 
     label: str
     columns: tuple[str, ...]
-    thresholds: Floats
     scores: Floats
 
 
 def judge(
-    tested: Sequence[Tested], class_draw: ClassDraw, threshold: float | None = None
+    tested: Sequence[Tested], class_draw: ClassDraw, threshold: float = DEFAULT_THRESHOLD
 ) -> tuple[Outcomes, Outcomes]:
-    """Events and frames. In a closed set nothing is rejected; `threshold` replaces the calibrated one."""
+    """Events and frames. In a closed set nothing is rejected."""
     if not class_draw.openness:
         threshold = 0.0
     events, frames = [], []
@@ -47,7 +47,7 @@ def judge(
         truth = clip.label if clip.label in class_draw.targets else UNKNOWN
         is_target = np.isin(clip.columns, class_draw.targets)
         names = np.array([*np.where(is_target, clip.columns, UNKNOWN), UNKNOWN])
-        limits = clip.thresholds if threshold is None else np.full(len(clip.columns), threshold)
+        limits = np.full(len(clip.columns), threshold)
         best, knownness = clip.scores.argmax(axis=1), clip.scores[:, is_target].max(axis=1)
         said = names[np.where(clip.scores.max(axis=1) >= limits[best], best, -1)]
         frames.append(Outcomes(np.full(len(said), truth), said, knownness))
@@ -175,7 +175,7 @@ class Bench:
         }
 
     def _test(self, fitted: Fitted, clips: Sequence[ClipEntry]) -> list[Tested]:
-        recogniser: Recogniser = self._learner.recogniser(fitted)
+        recogniser = self._learner.recogniser(fitted)
         tested = []
         for clip in clips:
             if clip.id not in self._looks:
@@ -184,11 +184,7 @@ class Bench:
             scores = [recogniser.score(look) for look in self._looks[clip.id]] or [
                 np.zeros((1, len(fitted.labels)))
             ]
-            tested.append(
-                Tested(
-                    clip.label, fitted.labels, np.array(fitted.thresholds), np.concatenate(scores)
-                )
-            )
+            tested.append(Tested(clip.label, fitted.labels, np.concatenate(scores)))
         return tested
 
 

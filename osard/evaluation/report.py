@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import confusion_matrix
 
+from osard.core.scorer import DEFAULT_THRESHOLD
 from osard.errors import missing_extra
 from osard.evaluation.experiments import Tested, judge
 from osard.evaluation.metrics import Figures, Outcomes, figures_of
@@ -68,17 +69,15 @@ def _confusion(outcomes: Outcomes, title: str) -> Any:
     return axes
 
 
-def _histogram(events: Outcomes, thresholds: Sequence[float]) -> Any:
+def _histogram(events: Outcomes) -> Any:
     axes = _axes("Scores of known and unknown events", "best label's mean knownness", "events")
     for name, chosen in (("known", events.truth != UNKNOWN), ("unknown", events.truth == UNKNOWN)):
         axes.hist(events.knownness[chosen], np.linspace(0, 1, 26), alpha=0.6, label=name)
-    axes.axvline(
-        np.median(thresholds), color="black", linestyle="--", label="calibrated threshold (median)"
-    )
+    axes.axvline(DEFAULT_THRESHOLD, color="black", linestyle="--", label="calibrated threshold")
     return axes
 
 
-def _threshold_curve(runs: Runs, thresholds: Sequence[float]) -> Any:
+def _threshold_curve(runs: Runs) -> Any:
     axes = _axes("Threshold, in hindsight", "threshold", "event macro F1")
     tried = np.linspace(0.01, 0.99, 21)
     axes.plot(
@@ -93,9 +92,7 @@ def _threshold_curve(runs: Runs, thresholds: Sequence[float]) -> Any:
             for t in tried
         ],
     )
-    axes.axvline(
-        np.median(thresholds), color="black", linestyle="--", label="calibrated threshold (median)"
-    )
+    axes.axvline(DEFAULT_THRESHOLD, color="black", linestyle="--", label="calibrated threshold")
     axes.set_ylim(0, 1)
     return axes
 
@@ -125,16 +122,14 @@ def page(result: Figures, table: str, runs: Runs) -> str:
                 _confusion(frames, f"Frames, % of each row{which}"),
             ]
             if class_draw.openness:
-                thresholds = [float(clip.thresholds[0]) for _, tested in runs for clip in tested]
                 plots.append(
                     _histogram(
                         Outcomes.joined(
                             [judge(tested, class_draw)[0] for class_draw, tested in runs]
                         ),
-                        thresholds,
                     )
                 )
-                plots.append(_threshold_curve(runs, thresholds))
+                plots.append(_threshold_curve(runs))
         if "sweep" in result:
             plots.append(
                 _lines(

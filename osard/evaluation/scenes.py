@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import fft
 
-from osard.core.detector import Detector, DetectorConfig
+from osard.core.detector import Detector
 from osard.core.framing import FRAME_RATE as RATE
+from osard.core.scorer import DetectorConfig
 from osard.core.types import End, Floats
 from osard.evaluation.metrics import Figures
 from osard.evaluation.splits import ClassDraw, Split
@@ -82,8 +83,8 @@ def compose(
     )
 
 
-def alerts_in(samples: Floats, rate: int, hearing: DetectorConfig) -> list[Span]:
-    detector = Detector(rate, hearing)
+def alerts_in(samples: Floats, rate: int, config: DetectorConfig) -> list[Span]:
+    detector = Detector(rate, config)
     events = [
         event
         for at in range(0, len(samples), 2 * rate)
@@ -174,10 +175,10 @@ class Surroundings:
                 [clips[k] for k in order[at :: len(self.backgrounds)]], background, self.rooms, rng
             )
             audio = Audio((scene.samples * np.float32(10 ** (self.gain_db / 20))).clip(-1, 1), RATE)
-            yield (_through_g711(audio) if self.camera else audio), scene.truth
+            yield (through_g711(audio) if self.camera else audio), scene.truth
 
 
-def _through_g711(audio: Audio) -> Audio:
+def through_g711(audio: Audio) -> Audio:
     samples = audio.at(8000)
     steps = np.rint(127 * np.log1p(255 * np.abs(samples)) / np.log(256))
     return Audio(np.asarray(np.sign(samples) * (256 ** (steps / 127) - 1) / 255, np.float32), 8000)
@@ -205,8 +206,8 @@ def scene_scores(
                 for label in class_draw.known
                 for clip in [c for c in mixed if c.label == label][:clips_per_class]
             ]
-            hearing = DetectorConfig(
-                learner.recogniser(learner.fit(takes.dataset(taught), report=False))
+            config = DetectorConfig(
+                (learner.recogniser(learner.fit(takes.dataset(taught), report=False)),)
             )
             played = [
                 (
@@ -217,6 +218,6 @@ def scene_scores(
                 if clip.label in (*class_draw.known, *class_draw.unknown)
             ]
             for audio, truth in surroundings.scenes(played, rng):
-                scores[draw].add(truth, alerts_in(audio.samples, audio.rate, hearing))
+                scores[draw].add(truth, alerts_in(audio.samples, audio.rate, config))
     progress("scenes", 1, 1)
     return scores

@@ -8,6 +8,11 @@ from osard.core.types import Floats
 Random = np.random.Generator
 
 
+def spread(rng: Random, low: float, high: float) -> float:
+    """Evenly on a logarithmic scale."""
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
 def colouring(hertz: Floats, rng: Random, ripple_db: float, slope_db: float = 0.0) -> Floats:
     """A smooth random gain over frequency, with a slope in dB an octave."""
     knots = np.arange(-4.0, 5.0, rng.uniform(0.5, 1.3))

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import fft
 
 from osard.core.framing import frames_of
-from osard.core.segmenter import LOOK_SECONDS, Due, Segmenter, Sound
+from osard.core.segmenter import Due, Segmenter, Sound, Step
+from osard.core.tuned import LOOK_SECONDS
 from osard.core.types import Floats, Ints, Look
 from osard.core.vad import VadSettings
 from osard.generated.rooms import Random, ambience, colouring, room_response
@@ -41,7 +42,7 @@ def audible_steps(samples: Floats, rate: int, within_db: float = 20) -> tuple[In
     return loud * step, float(np.sqrt(power[loud].mean())) + 1e-12
 
 
-def _steps(segmenter: Segmenter, audio: Floats) -> Iterator[Due | Sound | None]:
+def _steps(segmenter: Segmenter, audio: Floats) -> Iterator[Step]:
     return chain(segmenter.feed(audio), segmenter.flush())
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from osard.core.segmenter import LOOK_SECONDS
+from osard.core.tuned import LOOK_SECONDS
 from osard.core.types import Floats, Ints, Look
 from osard.learning.learner import STRANGER, Dataset, Fitted, Learner, Take, report_of
 from osard.recognisers import weibull

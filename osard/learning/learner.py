@@ -10,7 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from osard.backbone.network import Backbone
-from osard.core.types import Arrays, Look, Recogniser
+from osard.core.types import Arrays, Look
 from osard.names import UNKNOWN
 from osard.recognisers import model
 from osard.recognisers.head import backbone_for
@@ -79,7 +79,7 @@ class Learner(ABC):
         """Add a label, or examples of one. `data` holds every label, the earlier ones first."""
         return self.fit(data)
 
-    def recogniser(self, fitted: Fitted) -> Recogniser:
+    def recogniser(self, fitted: Fitted) -> model.Model:
         return model.build(
             self.recipe, fitted.labels, fitted.thresholds, fitted.arrays, self.backbone
         )

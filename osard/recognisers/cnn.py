@@ -9,7 +9,7 @@ from osard.backbone import litert
 from osard.backbone.network import Backbone
 from osard.core.framing import FRAME_RATE, frames_of, on_grid
 from osard.core.logmel import triangles
-from osard.core.segmenter import LEAD_SECONDS
+from osard.core.tuned import LEAD_SECONDS
 from osard.core.types import Arrays, Floats, Ints, Look
 from osard.recognisers import weibull
 from osard.recognisers.features import normalised, window_of

@@ -8,7 +8,7 @@ import soxr
 
 from osard.core.framing import FRAME_RATE, FRAME_SAMPLES, frames_of, on_grid
 from osard.core.logmel import to_mel, triangles
-from osard.core.segmenter import LEAD_SECONDS
+from osard.core.tuned import LEAD_SECONDS
 from osard.core.types import Floats, Look
 from osard.recognisers.recipe import Recipe
 

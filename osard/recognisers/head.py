@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from osard.backbone.network import Backbone, required
+from osard.core.tuned import SCAN_STAGE
 from osard.core.types import Arrays, Floats, Look
 from osard.recognisers import weibull
 from osard.recognisers.embedding import embed
@@ -30,7 +31,7 @@ def load(recipe: Recipe, arrays: Arrays, backbone: Backbone | None) -> Callable[
     signs = None if backbone else arrays["signs"].astype(np.float32)
 
     def score(look: Look) -> Floats:
-        stage, vector = look.stage or 0, embed(look, backbone)
+        stage, vector = SCAN_STAGE if look.stage is None else look.stage, embed(look, backbone)
         if signs is not None:
             vector = widened(
                 vector, arrays["raw_mean"][stage], arrays["raw_deviation"][stage], signs

@@ -1,27 +1,30 @@
-"""A model's arrays made into a recogniser, and two recognisers made into one."""
+"""A model's arrays made into a scorer."""
 
 import importlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from osard.backbone.network import Backbone
 from osard.core.framing import HOP_SECONDS
-from osard.core.segmenter import BEFORE_SECONDS, LOOK_SECONDS
-from osard.core.types import Arrays, Floats, Look, Recogniser
+from osard.core.scorer import Scorer, calibrated
+from osard.core.tuned import BEFORE_SECONDS, LOOK_SECONDS
+from osard.core.types import Arrays, Floats, Look
 from osard.errors import UserError
 from osard.recognisers.recipe import METHODS, Recipe
 
 
-@dataclass(eq=False)
-class Model:
-    labels: tuple[str, ...]
-    thresholds: Floats
-    scorer: Callable[[Look], Floats]
+class Model(Scorer):
+    hears_onsets = True
+
+    def __init__(
+        self, labels: Sequence[str], threshold: float, knownness: Callable[[Look], Floats]
+    ) -> None:
+        """Training chose `threshold` on the method's own scale."""
+        self.labels, self._threshold, self._knownness = tuple(labels), threshold, knownness
 
     def score(self, look: Look) -> Floats:
-        return np.minimum(self.scorer(look), 0.999_999)  # so that a threshold of 1 accepts nothing
+        return calibrated(self._knownness(look), self._threshold)
 
 
 def build(
@@ -32,7 +35,7 @@ def build(
     backbone: Backbone | None,
 ) -> Model:
     module = importlib.import_module(f"osard.recognisers.{METHODS[recipe.method].scorer}")
-    return Model(tuple(labels), np.array(thresholds), module.load(recipe, arrays, backbone))
+    return Model(labels, thresholds[0], module.load(recipe, arrays, backbone))
 
 
 def trial_look(stage: int, rate: int = 16_000) -> Look:
@@ -47,26 +50,3 @@ def warm_up(model: Model) -> None:
         scores = model.score(trial_look(stage))
         if scores.shape[1] != len(model.labels) or not np.isfinite(scores).all():
             raise UserError("the model's arrays do not fit its labels")
-
-
-def side_by_side(first: Recogniser | None, second: Recogniser | None) -> Recogniser | None:
-    """A label that both know is heard when either model hears it."""
-    if not first or not second:
-        return first or second
-    thresholds = dict(zip(second.labels, second.thresholds, strict=True)) | dict(
-        zip(first.labels, first.thresholds, strict=True)
-    )
-    labels = tuple(thresholds)
-    merged = np.array(list(thresholds.values()))
-
-    def score(look: Look) -> Floats:
-        scores = np.zeros((look.frames, len(labels)))
-        for model in (first, second):
-            columns = [labels.index(label) for label in model.labels]
-            own = model.score(look)
-            for column, threshold, values in zip(columns, model.thresholds, own.T, strict=True):
-                shifted = np.interp(values, [0, threshold, 1], [0, merged[column], 1])
-                scores[:, column] = np.maximum(scores[:, column], shifted)
-        return scores
-
-    return Model(labels, merged, score)

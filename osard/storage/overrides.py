@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from osard.storage.files import set_aside, write_atomically
 
-FORMAT = 1
+FORMAT = 2
 Value = float | bool
 
 
@@ -28,15 +28,16 @@ class Overrides:
         self._path = path
         self._entries: dict[Key, tuple[Value, Value | None]] = {}
         self.fault: str | None = None
-        self._from_later_release = False
+        self._format = FORMAT
         if path is None:
             return
         try:
             stored = json.loads(path.read_bytes())
-            self._from_later_release = stored["format"] > FORMAT
-            if self._from_later_release:
+            if stored["format"] > FORMAT:
+                self._path = None
                 self.fault = f"{path} is from a later osard; it is left untouched and not used"
                 return
+            self._format = stored["format"]
             for entry in stored["overrides"]:
                 self._entries[Key(*(entry[part] for part in Key._fields))] = (
                     entry["value"] + 0 if entry["setting"] == "threshold" else bool(entry["value"]),
@@ -52,6 +53,20 @@ class Overrides:
                 self.fault += f" and is set aside as {set_aside(path)}"
             except OSError as error:
                 self.fault += f" and cannot be set aside: {error.strerror}"
+
+    def rescale_format_1(self, rescaled: Callable[[str, float], float]) -> None:
+        """Format 1 held each label's threshold on that label's own scale. Call before any change."""
+        if self._format == 1:
+            self._format = FORMAT
+            self._save(
+                {
+                    key: (
+                        rescaled(key.label or "", value) if key.setting == "threshold" else value,
+                        was,
+                    )
+                    for key, (value, was) in self._entries.items()
+                }
+            )
 
     def get(self, key: Key) -> Value | None:
         entry = self._entries.get(key)
@@ -83,7 +98,7 @@ class Overrides:
 
     def _save(self, entries: dict[Key, tuple[Value, Value | None]]) -> None:
         self._entries = entries
-        if self._from_later_release or self._path is None:
+        if self._path is None:
             return
         rows = [
             key._asdict() | {"value": value, "in_file": was}

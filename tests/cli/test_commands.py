@@ -70,7 +70,7 @@ def test_fetch_checks_the_hash_and_stores_the_file(osard, tmp_path):
             server.shutdown()
     assert "is already in" in osard("fetch", "--url", f"{root}/yamnet.tflite")
     del os.environ["OSARD_YAMNET"]
-    assert "smoke_alarm, glass_break" in osard("check")
+    assert "smoke_alarm, co_alarm, glass_break" in osard("check")
 
 
 def test_without_litert_the_default_method_is_spectral(osard, yamnet, tmp_path, monkeypatch):

@@ -110,7 +110,7 @@ def test_metrics_health_and_audio(rig, model):
     ) == (0, 1)
     status, body = visitor.request("GET", "/health", visitor.metrics_token)
     assert status == 200
-    assert "smoke_alarm and glass_break are off" in json.loads(body)["notices"][0]
+    assert "glass_break is off" in json.loads(body)["notices"][0]
     assert (
         1.4
         < soundfile.info(

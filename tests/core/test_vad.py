@@ -4,7 +4,7 @@ import soxr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from osard.core.detector import DetectorConfig
+from osard.core.scorer import DetectorConfig
 from osard.core.vad import Vad, VadSettings
 from osard.generated import synthetic
 from support import RATE, heard, laid, noise, scene, tone
@@ -62,11 +62,11 @@ def test_a_ten_minute_alarm_is_one_event(beeping):
     assert (start, end) == pytest.approx((5, 605), abs=1)
 
 
-def test_a_long_sound_does_not_hide_a_second_one(recogniser):
+def test_a_long_sound_does_not_hide_a_second_one(taught):
     samples = laid(noise(40), (2, tone(35, amplitude=0.02)), (6, KNOCK), (25, KNOCK))
     events = [
         (label, round(start), round(end - start))
-        for label, start, end in heard(samples, DetectorConfig(recogniser))
+        for label, start, end in heard(samples, DetectorConfig(taught))
     ]
     assert events == [("unknown", 2, 35), ("knock", 6, 0), ("knock", 25, 0)]
 
@@ -84,4 +84,4 @@ def test_the_gate_rises_with_the_backgrounds_variation():
 def test_a_wider_margin_passes_over_quiet_sounds():
     samples = laid(noise(10), (2, KNOCK / 4), (6, KNOCK * 3))
     assert starts(samples) == [2.0, 6.0]
-    assert starts(samples, hearing=DetectorConfig(vad=VadSettings(margin_db=25))) == [6.0]
+    assert starts(samples, config=DetectorConfig(vad=VadSettings(margin_db=25))) == [6.0]

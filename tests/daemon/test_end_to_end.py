@@ -27,8 +27,10 @@ TOPICS = {
 }
 
 
-@pytest.mark.parametrize("method", ["psr-svm", "evm"])
-def test_held_out_office_clips_from_a_microphone_to_a_subscriber(rig, osard, tmp_path, method):
+@pytest.mark.parametrize("method", ["embedding", "psr-svm", "evm"])
+def test_held_out_office_clips_from_a_microphone_to_a_subscriber(
+    rig, osard, tmp_path, yamnet, method
+):
     office, taught = shared("data/office"), ["knock", "phone", "speech", "keysDrop"]
     for label in taught:
         (tmp_path / "clips" / label).mkdir(parents=True)
@@ -47,6 +49,8 @@ def test_held_out_office_clips_from_a_microphone_to_a_subscriber(rig, osard, tmp
     rig.daemon(
         sources={"hall": {"device": "hall micro"}},
         model=tmp_path / "model",
+        listen=[],
+        yamnet=yamnet,
         mqtt=broker.config,
         environment=microphone.environment,
     ).start()
@@ -55,6 +59,30 @@ def test_held_out_office_clips_from_a_microphone_to_a_subscriber(rig, osard, tmp
     labels = subscriber.labels(len(played))
     assert labels[: len(taught)] == taught
     assert set(labels[len(taught) :]) == {"unknown"}
+
+
+def test_an_alarm_that_rings_under_music_at_the_start_reaches_a_subscriber(rig, tmp_path):
+    music = read_clip(min(shared("data/everyday/test/long/music").iterdir()), first_seconds=60)
+    alarm = read_clip(shared("data/alarms/smoke-1151.wav")).at(RATE)
+    for name, samples in (("music", music.at(RATE)), ("alarm", alarm)):
+        soundfile.write(tmp_path / f"{name}.wav", 0.05 * samples / samples.std(), RATE)
+    broker, microphone = rig.broker().start(), rig.microphone().start()
+    subscriber = rig.subscriber(broker)
+    microphone.play(tmp_path / "music.wav")
+    ringing = microphone.play(tmp_path / "alarm.wav")
+    rig.daemon(
+        sources={"hall": {"device": "hall micro"}},
+        mqtt=broker.config,
+        environment=microphone.environment,
+    ).start()
+    until(lambda: subscriber.latest("osard/box/hall/sound/smoke_alarm") == "ON", 40)
+    ringing.terminate()
+    until(lambda: subscriber.latest("osard/box/hall/sound/smoke_alarm") == "OFF", 20)
+    [alert], [end] = (
+        [m.json for m in subscriber.on(topic) if m.json["event_type"] == "smoke_alarm"]
+        for topic in ("osard/box/hall/event", "osard/box/hall/event/end")
+    )
+    assert end["id"] == alert["id"]
 
 
 def write_quiet(folder):

@@ -133,7 +133,7 @@ def test_a_slow_classifier_has_its_drops_counted_and_shown(rig):
 @pytest.mark.parametrize(
     ("fault", "worker"),
     [
-        ("osard.core.detector as m\nm.Detector._raise", "classifier"),
+        ("osard.core.tracker as m\nm.Tracker._open", "classifier"),
         ("osard.daemon.event_store as m\nm.EventStore.begin", "publisher"),
     ],
     ids=["classifier", "publisher"],

@@ -30,7 +30,7 @@ def test_the_unit_is_valid_and_hardened(unit):
 @pytest.mark.parametrize(
     "worker",
     [
-        "osard.core.detector as m\nm.Detector._raise",
+        "osard.core.tracker as m\nm.Tracker._open",
         "osard.daemon.event_store as m\nm.EventStore.begin",
     ],
     ids=["classifier", "publisher"],

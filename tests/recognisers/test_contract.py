@@ -6,9 +6,9 @@ import soxr
 
 from osard.assembly.loading import load_model
 from osard.backbone.network import Backbone
-from osard.core.detector import DetectorConfig
+from osard.core.scorer import DetectorConfig
 from osard.generated import synthetic
-from osard.recognisers.model import side_by_side, trial_look
+from osard.recognisers.model import trial_look
 from osard.recognisers.recipe import FEATURES, METHODS, Recipe
 from osard.storage.clips import Audio
 from osard.storage.models import ModelStore
@@ -21,7 +21,7 @@ def trained(folder, clips, recipe):
     backbone = Backbone(shared("models/yamnet.tflite")) if recipe.method == "embedding" else None
     teacher = Teacher(folder, backbone)
     teacher.train(clips, recipe)
-    return teacher, lambda: load_model(ModelStore(folder), backbone).model
+    return teacher, lambda: load_model(ModelStore(folder), backbone).scorers
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -42,7 +42,7 @@ def test_one_class_then_another_taught_later(method, tmp_path, monkeypatch):
             "knock",
         ]
     for stage in range(4):
-        scores = model.score(look := trial_look(stage))
+        scores = model[0].score(look := trial_look(stage))
         assert scores.shape == (look.frames, 2)
         assert ((scores >= 0) & (scores <= 1)).all()
     assert "doorbell" not in labels_in(played, DetectorConfig(model, thresholds={"doorbell": 1.0}))
@@ -95,10 +95,9 @@ def test_a_class_is_added_without_retraining_the_others(method, increment, tmp_p
     assert labels_in(played, DetectorConfig(current())) == ["chord", "doorbell", "whistle"]
 
 
-def test_two_models_side_by_side_hear_the_sounds_of_both(recogniser, tmp_path):
+def test_two_models_side_by_side_hear_the_sounds_of_both(taught, tmp_path):
     _, current = trained(tmp_path, examples("rattle", "knock", seed=3), Recipe("evm"))
-    both = side_by_side(recogniser, current())
-    assert both.labels == ("rattle", "knock", "doorbell", "whistle")
+    both = (*taught, *current())
     assert labels_in(
         scene("rattle", "doorbell", "knock", spacing_seconds=4), DetectorConfig(both)
     ) == [

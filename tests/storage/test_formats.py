@@ -1,14 +1,17 @@
 """What a release stored must open whole in every later one."""
 
+import json
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from osard.assembly.loading import load_model
+from osard.assembly.loading import Loaded, load_model
 from osard.backbone.network import Backbone
-from osard.core.detector import DetectorConfig
+from osard.core.scorer import DetectorConfig
+from osard.errors import UserError
 from osard.recognisers.recipe import METHODS
 from osard.storage.models import ModelStore
 from osard.storage.overrides import Key, Overrides
@@ -22,7 +25,7 @@ each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: pat
 @pytest.mark.parametrize("method", METHODS)
 def test_a_stored_model_still_hears_its_sound(release, method):
     backbone = Backbone(shared("models/yamnet.tflite")) if method == "embedding" else None
-    model = load_model(ModelStore(release / method), backbone).model
+    model = load_model(ModelStore(release / method), backbone).scorers
     assert labels_in(scene("doorbell", "rattle", spacing_seconds=4), DetectorConfig(model)) == [
         "doorbell",
         "unknown",
@@ -42,7 +45,8 @@ def test_a_stored_state_directory_serves_and_learns(rig, release, tmp_path):
         1.5,
     )
     assert (second["group"], new["event_type"]) == ("abc123", "doorbell")
-    doorbell, unknown = daemon.ask("sounds")["sounds"]
+    sounds = {sound["label"]: sound for sound in daemon.ask("sounds")["sounds"]}
+    doorbell, unknown = sounds["doorbell"], sounds["unknown"]
     assert (doorbell["threshold"]["value"], unknown["by_source"]["hall"]["enabled"]["value"]) == (
         0.25,
         False,
@@ -52,6 +56,29 @@ def test_a_stored_state_directory_serves_and_learns(rig, release, tmp_path):
         in daemon.cli("teach", "knock", write_clips(tmp_path / "clips", "knock")).stdout
     )
     assert not daemon.problems()
+
+
+def test_live_thresholds_of_format_1_move_to_the_one_scale_once(rig, yamnet):
+    daemon = rig.daemon(listen=["smoke_alarm", "dog_bark", "toilet flush"], yamnet=yamnet)
+    shutil.copytree(RELEASES[0] / "evm", daemon.state / "model")
+    trained = ModelStore(daemon.state / "model").current().thresholds[0]
+    old = {"smoke_alarm": 0.04, "dog_bark": 0.6, "toilet_flush": 0.15, "doorbell": trained}
+    rows = [
+        {"source": None, "label": label, "setting": "threshold", "value": value, "in_file": None}
+        for label, value in old.items()
+    ]
+    (daemon.state / "overrides.json").write_text(json.dumps({"format": 1, "overrides": rows}))
+    for _ in range(2):
+        now = {s["label"]: s["threshold"]["value"] for s in daemon.start().ask("sounds")["sounds"]}
+        assert [now[label] for label in old] == [0.5, 0.75, 0.25, 0.5]
+        daemon.terminate()
+
+
+def test_a_model_fitted_to_another_network_is_refused(backbone):
+    store = ModelStore(RELEASES[0] / "embedding")
+    assert store.current().backbone == backbone.id
+    with pytest.raises(UserError, match="fitted to the network other"):
+        Loaded.of(replace(store.current(), backbone="other"), {}, backbone)
 
 
 def test_the_documented_backup_restores_everything(rig, model, tmp_path):

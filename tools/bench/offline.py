@@ -109,7 +109,7 @@ def frame_methods(material):
         with threadpool_limits(1):
             began = time.perf_counter()
             for look in looks:
-                loaded.model.score(look)
+                loaded.scorers[0].score(look)
             between = time.perf_counter()
             for clip in clips:
                 frame_by_frame(clip, score)
