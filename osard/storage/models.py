@@ -26,6 +26,7 @@ from osard.recognisers.recipe import METHODS, Recipe
 from osard.storage.files import locked, write_atomically
 
 FORMAT = 2
+ARRAYS_FORMAT = 2  # with signatures, and with everyday sounds among the negatives
 VERSIONS_WITH_ARRAYS = 10  # older ones are rebuilt from their clips if undo reaches them
 
 
@@ -35,6 +36,9 @@ class ClipEntry:
     label: str
     name: str
     recording: str  # clips of one recording stay on one side of every split
+    # Fitting sets these two.
+    signature: bool = False  # it is heard by its pattern in time and pitch, and not by its kind
+    sound: int = 0  # which of its label's separate sounds it is, counted from 0
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,13 @@ class Manifest:
     created: str = ""
     arrays_sha256: str = ""
     backbone: str = ""  # the id of the network whose activations the arrays were fitted to
+    arrays_format: int = 1
+
+    @property
+    def is_outdated(self) -> bool:
+        """It still hears as it did, and would hear better if it were rebuilt from its clips."""
+        rebuilt_methods = ("embedding", "spectral")
+        return self.arrays_format < ARRAYS_FORMAT and self.recipe.method in rebuilt_methods
 
     def to_json(self) -> bytes:
         fields = {"format": FORMAT, **asdict(self)}

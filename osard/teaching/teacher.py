@@ -8,7 +8,7 @@ from typing import Any
 from osard.backbone import litert
 from osard.backbone.network import Backbone
 from osard.errors import UserError, suggest
-from osard.learning.learner import Fitted, Progress, learner_for, no_progress
+from osard.learning.learner import Progress, no_progress
 from osard.names import UNKNOWN
 from osard.recognisers.recipe import Recipe
 from osard.storage.clips import Audio, clip_id
@@ -227,42 +227,13 @@ class Teacher:
         undoable: bool = True,
         parent_version: int | None = 0,
     ) -> Outcome:
-        from osard.learning.takes import Takes
+        from osard.learning.fitting import fit
 
-        fitted, backbone = Fitted((), (), {}, {}), None
-        if draft.clips:
-            learner = learner_for(draft.recipe, self._backbone, self._progress)
-            takes, backbone = Takes(learner, self._store, draft.backgrounds), learner.backbone
-            data = takes.dataset(draft.clips)
-            if (
-                incremental
-                and before
-                and focus
-                and data.labels[: len(before.labels)] == before.labels
-            ):
-                fitted = learner.extend(
-                    Fitted(
-                        before.labels, before.thresholds, self._store.arrays(before), before.report
-                    ),
-                    data,
-                    focus,
-                )
-            else:
-                fitted = learner.fit(data)
-            self._store.prune_cache(
-                {clip.id for clip in draft.clips} | {"strangers"}, takes.signature(len(draft.clips))
-            )
+        grown = (before, focus) if incremental and before and focus else None
+        draft, arrays = fit(self._store, draft, self._backbone, self._progress, grown)
         parent = (before.version if before else parent_version) if undoable else None
-        draft = replace(
-            draft,
-            labels=fitted.labels,
-            thresholds=fitted.thresholds,
-            report=fitted.report,
-            note=note,
-            parent=parent,
-            backbone=backbone.id if backbone else "",
-        )
-        return outcome(self._store.commit(draft, fitted.arrays), before, focus)
+        draft = replace(draft, note=note, parent=parent)
+        return outcome(self._store.commit(draft, arrays), before, focus)
 
 
 def outcome(manifest: Manifest, before: Manifest | None, focus: str | None = None) -> Outcome:
