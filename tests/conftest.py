@@ -19,7 +19,7 @@ from osard.storage.models import ModelStore
 from osard.teaching.teacher import Teacher
 from rig.broker import Mosquitto, Subscriber
 from rig.daemon import Daemon, Pipe
-from rig.microphone import Microphone
+from rig.microphone import Microphone, SoundCards
 from support import TAUGHT, examples, need, shared
 
 settings.register_profile(
@@ -134,6 +134,17 @@ class Rig:
         )
         daemon.hall = hall
         return daemon
+
+
+@pytest.fixture
+def sound_cards(tmp_path, monkeypatch):
+    """Stand-ins for hardware inputs, for this process and those that it starts."""
+    cards = SoundCards(tmp_path / "cards")
+    for name, value in cards.environment.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("osard.sources.microphone.SOUND_CARDS", cards.folder / "devices")
+    monkeypatch.setattr("osard.sources.sound_inputs.ALSA_SETTINGS", [cards.folder / "asound.conf"])
+    return cards
 
 
 @pytest.fixture

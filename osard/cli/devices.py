@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from osard.cli.shared import table
+from osard.cli.shared import notice, table
 
 METER_WIDTH, QUIETEST_DBFS = 40, -80
 
@@ -24,10 +24,13 @@ METER_WIDTH, QUIETEST_DBFS = 40, -80
 )
 def devices(device: str | None, seconds: float) -> None:
     """Name the microphones, or show one's level."""
-    from osard.config.schema import SourceConfig
+    from osard.config.sources import MicrophoneConfig
     from osard.core.framing import decibels
     from osard.errors import UserError
-    from osard.sources.inputs import list_microphones, open_microphone
+    from osard.sources.connection import Gap
+    from osard.sources.microphone import Microphone, list_microphones
+    from osard.sources.mono import MonoConverter
+    from osard.sources.sound_inputs import default_input
 
     if not device:
         if not (inputs := list_microphones()):
@@ -35,18 +38,22 @@ def devices(device: str | None, seconds: float) -> None:
                 "no free input was found; is it plugged in, is your user in the audio group, "
                 "and is osard stopped?"
             )
-        rows = [(d["name"], d["rate"], d["channels"], "default" * d["default"]) for d in inputs]
+        default = default_input(inputs)
+        rows = [(d.name, d.rate, d.channels, "default" * (d is default)) for d in inputs]
         click.echo(table([("name", "rate", "channels", ""), *rows]))
         return
     on_terminal = sys.stdout.isatty()
-    with open_microphone(SourceConfig(device=device)) as recording:
-        for block in filter(len, recording.blocks):
+    with Microphone(MicrophoneConfig(device=device)).open() as connection:
+        notice(connection.warning or f"listening to {connection.description!r}")
+        converter = MonoConverter(connection.rate)
+        blocks = (converter.feed(p) for p in connection.pieces if not isinstance(p, Gap))
+        for block in filter(len, blocks):
             level = decibels(float(block.var()))
             bar = "#" * round(METER_WIDTH * min(1 - level / QUIETEST_DBFS, 1))
             click.echo(
                 f"{level:6.1f} dBFS |{bar:{METER_WIDTH}}|" + ("\r" if on_terminal else "\n"),
                 nl=False,
             )
-            if (seconds := seconds - len(block) / recording.rate) <= 0:
+            if (seconds := seconds - len(block) / converter.rate) <= 0:
                 break
     click.echo(nl=on_terminal)

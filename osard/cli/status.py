@@ -38,7 +38,7 @@ def _describe(status: dict[str, Any], sounds: list[dict[str, Any]]) -> str:
         *(("note", text) for text in status["notices"]),
     ]
     sources: list[tuple[object, ...]] = [
-        ("source", "state", "level", "floor", "heard", "dropped", "events")
+        ("source", "state", "level", "floor", "heard", "dropped", "gaps", "events", "input")
     ]
     for name, s in status["sources"].items():
         seconds = (f"{s[f'audio_{kind}_seconds']:.1f} s" for kind in ("received", "dropped"))
@@ -49,7 +49,9 @@ def _describe(status: dict[str, Any], sounds: list[dict[str, Any]]) -> str:
                 s["level_dbfs"],
                 s["noise_floor_dbfs"],
                 *seconds,
+                f"{s['input_gaps']} ({s['input_gap_seconds']:.1f} s)",
                 sum(s["events"].values()),
+                s["input"],
             )
         )
     labels = [("label", "threshold", "alerts")]

@@ -1,123 +1,22 @@
 """Every key of the configuration. docs/configuration.md describes them."""
 
-import os
 import socket
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
+from typing import Annotated, Any, Self
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    SecretStr,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from osard import limits
 from osard.config import places
+from osard.config.detection import Labels, VadConfig
 from osard.config.document import read_document
-from osard.config.validation import Name, Strict, Threshold, validate
+from osard.config.sources import AnySource, MicrophoneConfig, PipeConfig, SourceConfig
+from osard.config.validation import Name, Place, Strict, Text, validate
 from osard.errors import UserError
 
-STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
 RESERVED_SOURCES = ("status", "command", "reply", "info")
 
-
-def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
-    if str(path) == "-":
-        return path
-    if "\0" in str(path):
-        raise ValueError("a path cannot hold a NUL character")
-    return Path(os.path.abspath((info.context or Path()) / os.path.expanduser(path)))
-
-
-Place = Annotated[Path, AfterValidator(_from_config_folder)]
 Port = Annotated[int, Field(ge=1, le=65_535)]
-Text = Annotated[str, Field(min_length=1, max_length=1000)]
-
-
-class VadConfig(Strict):
-    margin_db: float | None = Field(None, ge=3, le=60)
-    adapt_seconds: float | None = Field(None, ge=2, le=600)
-
-
-class LabelConfig(Strict):
-    threshold: Threshold | None = None
-    hold_seconds: float | None = Field(None, ge=0, le=3600)
-    enabled: bool | None = None
-
-
-Labels = Annotated[dict[Name, LabelConfig], Field(max_length=1000)]
-
-
-class SourceConfig(Strict):
-    device: Text | None = None
-    url: SecretStr | None = None
-    file: Place | None = None
-    pipe: Place | None = None
-    channel: int | None = Field(None, ge=1, le=256)
-    rate: int = Field(16_000, ge=8000, le=192_000)
-    channels: int = Field(1, ge=1, le=256)
-    format: Literal["s16le", "s32le", "f32le"] = "s16le"
-    speed: float = Field(1, ge=0.01, le=10_000)
-    ca_file: Place | None = None
-    verify: bool = True
-    vad: VadConfig = VadConfig.model_construct()
-    listen: tuple[str, ...] | None = None
-    labels: Labels = {}
-
-    @field_validator("device", "file", "pipe", mode="before")
-    @classmethod
-    def _is_no_stream(cls, value: Any) -> Any:
-        if isinstance(value, str) and "://" in value:  # these values are logged; a URL never is
-            raise ValueError("this looks like a stream's address; put it under `url`")
-        return value
-
-    @field_validator("url")
-    @classmethod
-    def _is_a_stream(cls, url: SecretStr) -> SecretStr:
-        try:
-            parts = urlsplit(url.get_secret_value())
-            usable = parts.scheme in STREAM_SCHEMES and parts.hostname and parts.port != 0
-        except ValueError:
-            usable = False
-        if (
-            not usable
-            or "@" in parts.path + parts.fragment
-            or not url.get_secret_value().isprintable()
-        ):
-            raise ValueError(
-                f"not a stream address: write scheme://user:password@host:port/path with one of "
-                f"{', '.join(STREAM_SCHEMES)}, and URL-encode / ? # @ in the password or path"
-            )
-        return url
-
-    @model_validator(mode="after")
-    def _one_input(self) -> Self:
-        given = self.model_fields_set
-        if len(given & {"device", "url", "file", "pipe"}) != 1:
-            raise ValueError("give exactly one of device, url, file and pipe")
-        owners = {
-            "rate": "pipe",
-            "channels": "pipe",
-            "format": "pipe",
-            "speed": "file",
-            "ca_file": "url",
-            "verify": "url",
-        }
-        for key, owner in owners.items():
-            if key in given and owner not in given:
-                raise ValueError(f"'{key}' applies only to a {owner} source; remove it")
-        if self.pipe and (self.channel or 1) > self.channels:
-            raise ValueError(f"channel {self.channel} of {self.channels}: set 'channels' too")
-        return self
-
-    @property
-    def capture(self) -> dict[str, Any]:
-        """The keys whose change means opening the input again."""
-        return self.model_dump(exclude={"vad", "listen", "labels"})
 
 
 class MqttConfig(Strict):
@@ -189,13 +88,17 @@ def _host_name() -> str:
     return socket.gethostname().partition(".")[0]
 
 
+def _default_sources() -> dict[str, SourceConfig]:
+    return {"microphone": MicrophoneConfig(device="default")}
+
+
 class Config(Strict):
     name: Name = Field(default_factory=_host_name)
     state_dir: Place = Field(default_factory=places.default_state_dir)
     model: Place | None = None
     control_socket: Place | None = None
-    sources: Annotated[dict[Name, SourceConfig], Field(min_length=1, max_length=limits.SOURCES)] = (
-        Field(default_factory=lambda: {"microphone": SourceConfig(device="default")})
+    sources: Annotated[dict[Name, AnySource], Field(min_length=1, max_length=limits.SOURCES)] = (
+        Field(default_factory=_default_sources)
     )
     listen: tuple[str, ...] | None = None
     labels: Labels = {}
@@ -212,9 +115,12 @@ class Config(Strict):
             raise ValueError(
                 f"sources.{taken[0]}: that name is one of osard's own topics; choose another"
             )
-        pipes = [source.pipe for source in self.sources.values() if source.pipe]
+        pipes = [source.pipe for source in self.sources.values() if isinstance(source, PipeConfig)]
         if len(pipes) != len(set(pipes)):
             raise ValueError("sources: two sources cannot read the same pipe")
+        for source in self.sources.values():
+            if isinstance(source, MicrophoneConfig):
+                source.note_twins(self.sources.values())
         if self.model == self.state_dir:
             raise ValueError("model: use a folder of its own, not the state directory itself")
         if self.fleet and not self.mqtt:

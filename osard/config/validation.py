@@ -1,9 +1,19 @@
 """Strict models, and their errors in words that name the key and the remedy."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from osard.errors import UserError, suggest
@@ -23,9 +33,29 @@ def as_validator(check: Callable[[Any], Any]) -> AfterValidator:
     return AfterValidator(validate)
 
 
+def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
+    if str(path) == "-":
+        return path
+    if "\0" in str(path):
+        raise ValueError("a path cannot hold a NUL character")
+    return Path(os.path.abspath((info.context or Path()) / os.path.expanduser(path)))
+
+
+Place = Annotated[Path, AfterValidator(_from_config_folder)]
+Text = Annotated[str, Field(min_length=1, max_length=1000)]
 Label = Annotated[str, as_validator(checked_label)]
 Name = Annotated[str, as_validator(lambda text: checked_name(text, "name"))]
 Threshold = Annotated[float, Field(ge=0, le=1)]
+
+
+def refuse_unknown_keys(values: Iterable[Any], known: Collection[str]) -> None:
+    for key in values:
+        if key not in known:
+            shown = str(key).partition(":")[0][:40]  # `password:secret` lacks only a space
+            remedy = "put a space after the colon" if ":" in key else suggest(shown, known)
+            raise PydanticCustomError(
+                "unknown_key", "unknown key; {remedy}", {"key": shown, "remedy": remedy}
+            )
 
 
 class Strict(BaseModel):
@@ -38,17 +68,7 @@ class Strict(BaseModel):
             return {}
         if not isinstance(values, dict):
             return values
-        for key in values:
-            if key not in cls.model_fields:
-                shown = str(key).partition(":")[0][:40]  # `password:secret` lacks only a space
-                remedy = (
-                    "put a space after the colon"
-                    if ":" in key
-                    else suggest(shown, cls.model_fields)
-                )
-                raise PydanticCustomError(
-                    "unknown_key", "unknown key; {remedy}", {"key": shown, "remedy": remedy}
-                )
+        refuse_unknown_keys(values, cls.model_fields)
         # A key with nothing after it is one whose lines were commented out; a bare list is empty.
         return {key: value for key, value in values.items() if value is not None}
 

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Mapping
 
-from osard.config.schema import SourceConfig
+from osard.config.sources import SourceConfig
 from osard.core.scorer import DetectorConfig
 from osard.daemon.listener import Deliver, Listener
 from osard.sources.source import Source

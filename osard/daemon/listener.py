@@ -12,12 +12,15 @@ from osard.core.detector import Detector
 from osard.core.framing import decibels
 from osard.core.scorer import DetectorConfig
 from osard.core.types import Alert, Event, Floats
+from osard.sources.connection import STALL_SECONDS
 from osard.sources.ring import Ring
 from osard.sources.source import Source
 
 TURN_SECONDS = 0.5  # the most audio of one source before the others get their turn
-LATE_SECONDS, STALL_SECONDS = 0.25, 3.0
+LATE_SECONDS = 0.25
+RECONNECT_SECONDS = 1.0  # events outlast a connection this long, in case it is back at once
 FAULT_SECONDS = 5.0
+DEAD_SWING = 2.5 / 32_768  # dither moves a muted input by one 16-bit step either way
 CLIPPED_LEVEL, CLIPPED_SHARE = 0.97, 0.05
 
 Deliver = Callable[["Listener", Event, float], None]  # with the seconds since the sound began
@@ -44,9 +47,8 @@ class Listener:
         ring = self._ring
         return bool(
             ring
-            and ring.written
-            and not ring.closed
-            and time.monotonic() - ring.last_write < STALL_SECONDS
+            and self.source.connected
+            and time.monotonic() - ring.last_write < self.source.stall_seconds
         )
 
     @property
@@ -64,7 +66,7 @@ class Listener:
             return self._signal_fault
         if time.monotonic() - self.last_drop < 60:
             return "audio is being dropped: the classifier cannot keep up"
-        return None
+        return self.source.warning
 
     def levels(self) -> dict[str, Any]:
         detector = self._detector
@@ -100,9 +102,10 @@ class Listener:
             self.end_events()
             self.source.rings.popleft()
         else:
-            if idle_seconds > STALL_SECONDS and not self._stalled:
+            patience = self.source.stall_seconds if self.source.connected else RECONNECT_SECONDS
+            if idle_seconds > patience and not self._stalled:
                 self._stalled = True
-                self._pass_on(self._detector.skip(0))
+                self.end_events()
             return False
         return True
 
@@ -111,11 +114,13 @@ class Listener:
             self._pass_on(self._detector.flush())
 
     def _hear(self, ring: Ring, detector: Detector) -> None:
+        overwritten_before = ring.overwritten
         lost, block = ring.read(int(TURN_SECONDS * ring.rate))
         self._stalled = False
-        if lost:
-            self.dropped_seconds += lost / ring.rate
+        if dropped := ring.overwritten - overwritten_before:
+            self.dropped_seconds += dropped / ring.rate
             self.last_drop = time.monotonic()
+        if lost:
             self._pass_on(detector.skip(lost))
         self._pass_on(detector.feed(block))
         ring.wanted = detector.segmenter.wanted
@@ -132,10 +137,10 @@ class Listener:
                 float(block @ block) / len(block) - (float(np.add.reduce(block)) / len(block)) ** 2,
                 0,
             )
-            if high == low:
+            if high - low < DEAD_SWING:
                 fault = (
                     "the input is dead: "
-                    f"{'stuck at one value' if high else 'digital silence'}; is it muted?"
+                    f"{'stuck at one value' if abs(high) > DEAD_SWING else 'digital silence'}; is it muted?"
                 )
             elif (
                 max(high, -low) >= CLIPPED_LEVEL

@@ -9,6 +9,7 @@ from osard.assembly.loading import Loaded, load_model
 from osard.backbone import files
 from osard.backbone.network import Backbone, find_backbone
 from osard.config.schema import Config
+from osard.config.sources import FileConfig, StreamConfig
 from osard.errors import UserError
 from osard.outputs import fleet
 from osard.recognisers.model import trial_look
@@ -52,7 +53,7 @@ def own_model(config: Config, backbone: Backbone | None, previous: Loaded | None
 
 def prepare(config: Config, previous: Setup | None = None) -> Setup:
     for name, source in config.sources.items():
-        if source.file:
+        if isinstance(source, FileConfig):
             from osard.sources.decoding import open_recording
 
             try:
@@ -60,7 +61,7 @@ def prepare(config: Config, previous: Setup | None = None) -> Setup:
                     pass
             except UserError as error:
                 raise UserError(f"sources.{name}.file: {error}") from None
-        if source.url:
+        if isinstance(source, StreamConfig):
             from osard.sources.stream import require_pyav
 
             require_pyav()

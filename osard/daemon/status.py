@@ -19,6 +19,7 @@ def _source_status(runtime: Runtime, name: str, listener: Listener | None) -> di
     return {
         "state": source_state(runtime, name),
         "online": bool(listener and listener.online),
+        "input": listener and listener.source.description,
         "problem": listener and listener.problem,
         **(
             listener.levels()
@@ -29,6 +30,8 @@ def _source_status(runtime: Runtime, name: str, listener: Listener | None) -> di
         "audio_dropped_seconds": listener.dropped_seconds if listener else 0,
         "queued_seconds": listener.queued_seconds() if listener else 0,
         "input_overflows": listener.source.overflows if listener else 0,
+        "input_gaps": listener.source.gaps if listener else 0,
+        "input_gap_seconds": listener.source.gap_seconds if listener else 0,
         "source_reconnects": listener.source.reconnects if listener else 0,
         "events": dict(listener.events) if listener else {},
     }

@@ -10,6 +10,8 @@ SOURCE_COUNTERS = {
     "audio_received_seconds": "Audio that reached the classifier",
     "audio_dropped_seconds": "Audio lost because the classifier lagged",
     "input_overflows": "Times that the driver lost audio",
+    "input_gaps": "Times that audio did not arrive: overflows, lost packets, stalls and outages",
+    "input_gap_seconds": "Audio that did not arrive",
     "source_reconnects": "Attempts to open the input again",
 }
 SOURCE_GAUGES = {

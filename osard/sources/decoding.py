@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,6 +14,8 @@ import soundfile
 from osard import limits
 from osard.core.types import Floats
 from osard.errors import UserError, missing_extra
+from osard.sources.connection import Frames
+from osard.sources.mono import MonoConverter
 from osard.storage.clips import SILENT_PEAK, Audio
 
 NEEDS_PYAV = {".m4a", ".mp4", ".aac", ".3gp", ".amr", ".wma", ".webm", ".mkv", ".mov", ".mka"}
@@ -35,7 +38,6 @@ AUDIO_SUFFIXES = NEEDS_PYAV | {
 # Not playlists and the like, which would have FFmpeg open other files or addresses.
 PYAV_FORMATS = "mov,mp4,m4a,3gp,aac,amr,asf,matroska,webm,ogg,mp3,wav,flac,caf"
 BLOCK_SAMPLES = 1 << 17
-LOWEST_WORKING_RATE = 8000
 
 
 @dataclass(frozen=True)
@@ -44,38 +46,22 @@ class Recording:
     blocks: Iterator[Floats]
 
 
-def mono(frames: Any, channel: int | None = None) -> Floats:
-    """(samples, channels) of any sample type to float32 with full scale at 1."""
-    channels = frames.shape[1]
-    if (channel or 1) > channels:
-        raise UserError(f"channel {channel} was asked for, and the input has {channels}")
-    samples = frames[:, (channel or 1) - 1].astype(np.float32)
-    scale = 1.0 if frames.dtype.kind == "f" else 2.0 ** (1 - 8 * frames.dtype.itemsize)
-    if channel is None and channels > 1:
-        for other in range(1, channels):
-            samples += frames[:, other]
-        scale /= channels
-    if scale != 1:
-        samples *= scale
-    return np.asarray(samples - 1 if frames.dtype.kind == "u" else samples)
-
-
-def samples_of(frame: Any, channel: int | None) -> Floats:
+def frames_of(frame: Any) -> Frames:
     """One of PyAV's audio frames."""
-    array = frame.to_ndarray()
-    return mono(array.T if frame.format.is_planar else array.reshape(frame.samples, -1), channel)
+    array: Frames = frame.to_ndarray()
+    return array.T if frame.format.is_planar else array.reshape(frame.samples, -1)
 
 
 @contextmanager
-def open_recording(
-    path: Path, channel: int | None = None, content: BinaryIO | None = None
-) -> Iterator[Recording]:
-    """With `content`, the path is only a name."""
+def open_frames(
+    path: Path, content: BinaryIO | None = None
+) -> Iterator[tuple[int, Iterator[Frames]]]:
+    """The rate and the audio as they are in the file. With `content`, the path is only a name."""
     try:
         file = content or path.open("rb")
     except OSError as error:
         raise UserError(f"{path}: cannot be read: {error.strerror}") from None
-    with file, closing(_decode(file, path, channel)) as pieces:
+    with file, closing(_decode(file, path)) as pieces:
         rate, first = next(pieces, (0, np.zeros(0)))
         if not len(first):
             raise UserError(f"{path}: holds no audio")
@@ -83,7 +69,23 @@ def open_recording(
             raise UserError(
                 f"{path}: {rate} Hz is outside {limits.LOWEST_RATE} to {limits.HIGHEST_RATE} Hz"
             )
-        yield at_working_rate(Recording(rate, _chained(first, pieces)))
+        yield rate, chain([first], (frames for _, frames in pieces))
+
+
+@contextmanager
+def open_recording(
+    path: Path, channel: int | None = None, content: BinaryIO | None = None
+) -> Iterator[Recording]:
+    with open_frames(path, content) as (rate, pieces):
+        converter = MonoConverter(rate, channel)
+        first = converter.feed(next(pieces))  # a channel that is not there is refused at once
+
+        def blocks() -> Iterator[Floats]:
+            yield first
+            yield from map(converter.feed, pieces)
+            yield converter.flush()
+
+        yield Recording(converter.rate, filter(len, blocks()))
 
 
 def read_ahead(blocks: Iterator[Floats]) -> Generator[Floats]:
@@ -95,44 +97,20 @@ def read_ahead(blocks: Iterator[Floats]) -> Generator[Floats]:
             yield block
 
 
-def _chained(first: Floats, rest: Iterator[tuple[int, Floats]]) -> Iterator[Floats]:
-    yield first
-    yield from (block for _, block in rest)
-
-
-def at_working_rate(recording: Recording) -> Recording:
-    """The usual rates pass as they are, since analysis adapts to them; others are resampled."""
-    if LOWEST_WORKING_RATE <= recording.rate <= 48_000 and recording.rate % 100 == 0:
-        return recording
-    import soxr
-
-    rate = 16_000 if recording.rate < 16_000 else 44_100
-    resampler = soxr.ResampleStream(recording.rate, rate, 1)
-
-    def blocks() -> Iterator[Floats]:
-        for block in recording.blocks:
-            yield resampler.resample_chunk(np.nan_to_num(block, posinf=0, neginf=0))
-        yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
-
-    return Recording(rate, blocks())
-
-
-def _decode(file: BinaryIO, path: Path, channel: int | None) -> Generator[tuple[int, Floats]]:
+def _decode(file: BinaryIO, path: Path) -> Generator[tuple[int, Frames]]:
     try:
         if path.suffix.lower() in NEEDS_PYAV:
-            yield from _decode_with_pyav(file, path, channel)
+            yield from _decode_with_pyav(file, path)
             return
         with soundfile.SoundFile(file) as sound:
             kind = "int16" if sound.subtype == "PCM_16" else "float32"  # NumPy converts it faster
             while len(frames := sound.read(BLOCK_SAMPLES // sound.channels, kind, always_2d=True)):
-                yield sound.samplerate, mono(frames, channel)
+                yield sound.samplerate, frames
     except soundfile.LibsndfileError as error:
         raise UserError(f"{path}: not readable as audio: {error.error_string}") from None
 
 
-def _decode_with_pyav(
-    file: BinaryIO, path: Path, channel: int | None
-) -> Iterator[tuple[int, Floats]]:
+def _decode_with_pyav(file: BinaryIO, path: Path) -> Iterator[tuple[int, Frames]]:
     try:
         import av
     except ImportError:
@@ -140,7 +118,7 @@ def _decode_with_pyav(
     try:
         with av.open(file, "r", options={"format_whitelist": PYAV_FORMATS}) as container:
             for frame in container.decode(audio=0) if container.streams.audio else ():
-                yield frame.sample_rate, samples_of(frame, channel)
+                yield frame.sample_rate, frames_of(frame)
     except av.FFmpegError as error:
         raise UserError(f"{path}: not readable as audio: {error.strerror}") from None
 

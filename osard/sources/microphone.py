@@ -1,133 +1,196 @@
-"""Microphones, raw PCM pipes, and files paced like a microphone."""
+"""Microphones. A sound card opens only once, so sources that name the same one share a recorder."""
 
 import json
+import os
 import select
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from osard.config.schema import SourceConfig
-from osard.core.types import Floats
+from osard.config.sources import MicrophoneConfig
 from osard.errors import UserError
-from osard.sources.decoding import Recording, mono, open_recording
+from osard.sources.connection import STALL_SECONDS, Connection, Frames, Gap
+from osard.sources.local import Rows
+from osard.sources.sound_inputs import Input, default_was_chosen, find_input
 
 RECORDER = [sys.executable, "-P", str(Path(__file__).with_name("recorder.py"))]
-OPEN_SECONDS, STALL_SECONDS = 5.0, 3.0
-FILE_BLOCK_SECONDS = 0.04
-SAMPLE_TYPES = {"s16le": "<i2", "s32le": "<i4", "f32le": "<f4"}
+OPEN_SECONDS, BLOCK_SECONDS = 5.0, 0.04
+SOUND_CARDS = Path("/dev/snd")
 
 
-def _pcm_blocks(
-    read: Callable[[], bytes], kind: str, channels: int, channel: int | None
-) -> Iterator[Floats]:
-    frame_bytes, spare = channels * np.dtype(kind).itemsize, b""
-    while content := read():
-        content = spare + content
-        whole = len(content) - len(content) % frame_bytes
-        spare = content[whole:]
-        yield mono(np.frombuffer(content[:whole], kind).reshape(-1, channels), channel)
-
-
-@contextmanager
-def open_pipe(config: SourceConfig) -> Iterator[Recording]:
-    from_stdin = str(config.pipe) == "-"
-    try:
-        with open(
-            0 if from_stdin else str(config.pipe), "rb", buffering=0, closefd=not from_stdin
-        ) as pipe:
-            blocks = _pcm_blocks(
-                lambda: pipe.read(32_000),
-                SAMPLE_TYPES[config.format],
-                config.channels,
-                config.channel,
-            )
-            yield Recording(config.rate, blocks)
-    except OSError as error:
-        raise UserError(f"cannot read {config.pipe}: {error.strerror}") from None
-
-
-@contextmanager
-def open_paced_file(config: SourceConfig) -> Iterator[Recording]:
-    def paced(recording: Recording) -> Iterator[Floats]:
-        due, size = (
-            time.monotonic(),
-            int(min(FILE_BLOCK_SECONDS * config.speed, 1) * recording.rate),
+class RecorderProcess:
+    def __init__(self) -> None:
+        self._child = subprocess.Popen(
+            RECORDER,
+            0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
         )
-        for block in recording.blocks:
-            for start in range(0, len(block), size):
-                part = block[start : start + size]
-                due += len(part) / recording.rate / config.speed
-                time.sleep(max(due - time.monotonic(), 0))
-                yield part
+        assert self._child.stdin and self._child.stdout
+        self._orders, self._output = self._child.stdin, self._child.stdout
 
-    with open_recording(Path(config.file or ""), config.channel) as recording:
-        yield Recording(recording.rate, paced(recording))
+    def free_inputs(self) -> list[Input]:
+        return [Input(**fields) for fields in self._answer()["inputs"]]
+
+    def start(self, **settings: int) -> None:
+        self._orders.write(json.dumps(settings).encode() + b"\n")
+        self._answer()
+
+    def read(self) -> bytes:
+        self._await_output(STALL_SECONDS)
+        if content := self._output.read(1 << 20):
+            return content
+        raise UserError("the device stopped: was it unplugged?")
+
+    def kill(self) -> None:
+        self._child.kill()
+        self._child.wait()
+
+    def close(self) -> None:
+        with self._child:
+            self._child.kill()
+
+    def _answer(self) -> Any:
+        self._await_output(OPEN_SECONDS)
+        answer = json.loads(self._output.readline() or '{"error": "PortAudio crashed"}')
+        if "error" in answer:
+            raise UserError(answer["error"])
+        return answer
+
+    def _await_output(self, seconds: float) -> None:
+        poll = select.poll()
+        poll.register(self._output, select.POLLIN)
+        if not poll.poll(seconds * 1000):
+            raise UserError(
+                f"no audio for {seconds:.0f} s: the device or its sound server has stopped"
+            )
 
 
-def _ready(*pipes: Any, seconds: float) -> list[int]:
-    poll = select.poll()
-    for pipe in pipes:
-        poll.register(pipe, select.POLLIN)
-    if ready := poll.poll(seconds * 1000):
-        return [descriptor for descriptor, _ in ready]
-    raise UserError(f"no audio for {seconds:.0f} s: the device or its sound server has stopped")
+class OpenInput:
+    """Whichever source runs out of audio first reads for all, which spares a thread's wake-ups."""
 
+    def __init__(self, process: RecorderProcess, device: Input, channels: int) -> None:
+        frames = int(device.rate * BLOCK_SECONDS)
+        process.start(index=device.index, rate=device.rate, channels=channels, frames=frames)
+        self.process, self.device, self.channels = process, device, channels
+        self.fault: str | None = None
+        self._rows = Rows("i2", 1 + frames * channels)
+        self._unread: dict[object, deque[Frames | Gap]] = {}
+        self._changed = threading.Condition()
+        self._is_being_read = False
 
-@contextmanager
-def _recorder(*arguments: str) -> Iterator[tuple["subprocess.Popen[bytes]", Any, dict[str, Any]]]:
-    """The running recorder, its output, and its first line."""
-    child = subprocess.Popen(
-        [*RECORDER, *arguments],
-        0,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
-    with child:
+    def join(self, reader: object) -> None:
+        with self._changed:
+            self._unread[reader] = deque()
+
+    def leave(self, reader: object) -> bool:
+        """Whether that was the last."""
+        with self._changed:
+            del self._unread[reader]
+            return not self._unread
+
+    def next_for(self, reader: object) -> Frames | Gap:
+        unread = self._unread[reader]
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: unread or not self._is_being_read)
+                if unread:
+                    return unread.popleft()
+                if self.fault:
+                    raise UserError(self.fault)
+                self._is_being_read = True
+            self._read_for_all()
+
+    def _read_for_all(self) -> None:
+        pieces: list[Frames | Gap] = []
         try:
-            assert child.stdout
-            _ready(child.stdout, seconds=OPEN_SECONDS)
-            answer = json.loads(child.stdout.readline() or '{"error": "PortAudio crashed"}')
-            if "error" in answer:
-                raise UserError(answer["error"])
-            yield child, child.stdout, answer
+            blocks = self._rows.feed(self.process.read())
+            for run in filter(len, np.split(blocks, np.flatnonzero(blocks[:, 0]))):
+                if lost_ms := int(run[0, 0]):
+                    pieces.append(Gap(lost_ms / 1000, is_overflow=True))
+                pieces.append(run[:, 1:].reshape(-1, self.channels))
+        except UserError as error:
+            self.fault = self.fault or str(error)
         finally:
-            child.kill()
+            with self._changed:
+                for unread in self._unread.values():
+                    unread.extend(pieces)
+                self._is_being_read = False
+                self._changed.notify_all()
 
 
-def list_microphones() -> list[dict[str, Any]]:
-    with _recorder() as (_, _, answer):
-        return list(answer["inputs"])
+# Like the sound cards themselves, these belong to the whole process. Inputs are opened one at a
+# time, since PortAudio tries every card as it starts, and a card that is being tried looks busy.
+_open_inputs: list[OpenInput] = []
+_opening = threading.Lock()
 
 
-@contextmanager
-def open_microphone(
-    config: SourceConfig,
-    on_overflow: Callable[[], None] = lambda: None,
-    on_open: Callable[[Callable[[], None]], None] = lambda interrupt: None,
-) -> Iterator[Recording]:
-    with _recorder(str(config.device), str(config.channel or 0)) as (child, output, answer):
-        on_open(child.kill)
-        channels, block_bytes = answer["channels"], answer["block_bytes"]
+def list_microphones() -> list[Input]:
+    with closing(RecorderProcess()) as process:
+        return process.free_inputs()
 
-        def blocks() -> Iterator[Floats]:
-            # Each block is a flag for an overflow, then its samples.
-            spare = b""
-            while _ready(output, seconds=STALL_SECONDS) and (content := output.read(1 << 20)):
-                content = spare + content
-                whole = len(content) - len(content) % block_bytes
-                spare = content[whole:]
-                rows = np.frombuffer(content[:whole], np.int16).reshape(-1, block_bytes // 2)
-                if any(content[:whole:block_bytes]):
-                    on_overflow()
-                yield mono(rows[:, 1:].reshape(-1, channels), config.channel)
-            raise UserError("the device stopped: was it unplugged?")
 
-        yield Recording(answer["rate"], blocks())
+def _cards_changed_at() -> int | None:
+    return os.stat(SOUND_CARDS).st_mtime_ns if os.path.exists(SOUND_CARDS) else None
+
+
+class Microphone:
+    def __init__(self, config: MicrophoneConfig) -> None:
+        self._config = config
+        self._needs_usb = False  # so that unplugging it is a fault, and not a move to an empty jack
+        self._awaits_usb = False
+
+    @contextmanager
+    def open(self) -> Iterator[Connection]:
+        cards = _cards_changed_at()
+        with _opening:
+            shared, warning = self._find_or_open()
+            shared.join(self)
+
+        def pieces() -> Iterator[Frames | Gap]:
+            while not self._awaits_usb or _cards_changed_at() == cards:
+                yield shared.next_for(self)
+            raise UserError("the sound cards changed, so the default is being chosen again")
+
+        try:
+            yield Connection(shared.device.rate, pieces(), shared.device.name, warning=warning)
+        finally:
+            with _opening:
+                if shared.leave(self):
+                    _open_inputs.remove(shared)
+                    shared.process.close()
+
+    def _find_or_open(self) -> tuple[OpenInput, str | None]:
+        with ExitStack() as unless_kept:
+            process = unless_kept.enter_context(closing(RecorderProcess()))
+            held = {each.device.name: each for each in _open_inputs if not each.fault}
+            free = [each for each in process.free_inputs() if each.name not in held]
+            device, warning = self._choose([*(each.device for each in held.values()), *free])
+            channels = device.channels_to_open(self._config.channel)
+            if shared := held.get(device.name):
+                if shared.channels >= channels:
+                    return shared, warning
+                shared.fault = "the input is being opened again, with more channels"
+                shared.process.kill()
+            else:
+                _open_inputs.append(OpenInput(process, device, channels))
+                unless_kept.pop_all()
+                return _open_inputs[-1], warning
+        return self._find_or_open()  # only a new recorder sees that it is free now
+
+    def _choose(self, inputs: list[Input]) -> tuple[Input, str | None]:
+        device, warning = find_input(self._config, inputs)
+        if self._config.device == "default" and not default_was_chosen(inputs):
+            if self._needs_usb and not device.is_usb:
+                raise UserError("the USB microphone is gone: was it unplugged?")
+            self._needs_usb, self._awaits_usb = device.is_usb, not device.is_usb
+        return device, warning

@@ -1,4 +1,7 @@
-"""A capture thread that keeps one input open for ever, and fills a ring for each connection."""
+"""A capture thread that keeps one input open for ever, and fills a ring with what it gives.
+
+The ring outlasts a connection, and an outage is a gap in it. Only a new rate needs a new ring.
+"""
 
 import math
 import threading
@@ -6,15 +9,40 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 
-from osard.config.schema import SourceConfig
+from osard.config.sources import (
+    FileConfig,
+    MicrophoneConfig,
+    PipeConfig,
+    SourceConfig,
+    StreamConfig,
+)
+from osard.core.types import Floats
 from osard.errors import UserError
-from osard.sources import inputs
-from osard.sources.decoding import Recording, at_working_rate
+from osard.sources.connection import STALL_SECONDS, Connection, Gap
+from osard.sources.local import open_paced_file, open_pipe
+from osard.sources.microphone import Microphone
+from osard.sources.mono import MonoConverter
 from osard.sources.ring import Ring
 
 RETRY_SECONDS = (0.5, 1.0, 2.0, 3.0)
 CAUGHT_UP_SECONDS = 0.002  # a read that took this long had to wait for the input
+
+
+def _opener(config: SourceConfig) -> Callable[[], AbstractContextManager[Connection]]:
+    match config:
+        case StreamConfig():
+            from osard.sources.stream import open_stream
+
+            return partial(open_stream, config)
+        case MicrophoneConfig():
+            return Microphone(config).open
+        case PipeConfig():
+            return partial(open_pipe, config)
+        case FileConfig():
+            return partial(open_paced_file, config)
+    raise TypeError(type(config))
 
 
 class Source(threading.Thread):
@@ -22,27 +50,31 @@ class Source(threading.Thread):
         super().__init__(name=name, daemon=True)
         self.config = config
         self.rings: deque[Ring] = deque()  # the classifier removes each once it is closed and read
+        self.connected = False  # from a connection's first audio to its end
+        self.description: str | None = None
+        self.warning: str | None = None
+        self.stall_seconds = STALL_SECONDS
         self.fault: str | None = None
-        self.reconnects = 0
-        self.overflows = 0  # times that the driver dropped audio before osard saw it
+        self.reconnects = self.gaps = self.overflows = 0
+        self.gap_seconds = 0.0
         self.finished = False
         self.started_at = time.monotonic()
         self._wake = wake
         self._stopping = threading.Event()
-        self.interrupt: Callable[[], None] = lambda: None
+        self._lost_seconds = 0.0  # since the last write
 
     def stop(self) -> None:
         self._stopping.set()
-        self.interrupt()
 
     def run(self) -> None:
-        failures = 0
+        config, open_input, failures = self.config, _opener(self.config), 0
+        is_file = isinstance(config, FileConfig)
         while not self._stopping.is_set():
             began = time.monotonic()
             try:
-                with self._open() as recording:
-                    self._capture(at_working_rate(recording))
-                if self.config.file or str(self.config.pipe) == "-":
+                with open_input() as connection:
+                    self._capture(connection)
+                if is_file or (isinstance(config, PipeConfig) and config.is_standard_input):
                     break
                 self.fault = "the input ended"
             except (UserError, OSError, ValueError) as error:  # other text may hold a password
@@ -51,53 +83,72 @@ class Source(threading.Thread):
                     if isinstance(error, UserError)
                     else f"the input failed: {type(error).__name__}"
                 )
-                if self.config.file:
+                if is_file:
                     break
             failures = (
                 0 if time.monotonic() - began > 10 else min(failures + 1, len(RETRY_SECONDS) - 1)
             )
             self.reconnects += 1
             self._stopping.wait(RETRY_SECONDS[failures])
+        if self.rings:
+            self.rings[-1].close()
         self.finished = True
         self._wake.set()
 
-    def _open(self) -> AbstractContextManager[Recording]:
-        if self.config.url:
-            from osard.sources.stream import open_stream
+    def _ring_for(self, rate: int) -> Ring:
+        if not self.rings or self.rings[-1].rate != rate:
+            last = self.rings[-1] if self.rings else None
+            self.rings.append(Ring(rate, self._wake))
+            if last:
+                self.rings[-1].last_write = last.last_write
+                last.close()
+        return self.rings[-1]
 
-            return open_stream(self.config)
-        if self.config.device:
-            return inputs.open_microphone(self.config, self._count_overflow, self._set_interrupt)
-        return (
-            inputs.open_pipe(self.config)
-            if self.config.pipe
-            else inputs.open_paced_file(self.config)
-        )
-
-    def _count_overflow(self) -> None:
-        self.overflows += 1
-
-    def _set_interrupt(self, interrupt: Callable[[], None]) -> None:
-        self.interrupt = interrupt
-
-    def _capture(self, recording: Recording) -> None:
-        ring = Ring(recording.rate, self._wake)
-        self.rings.append(ring)
-        can_wait = self.config.file or self.config.pipe
+    def _capture(self, connection: Connection) -> None:
+        converter = MonoConverter(connection.rate, self.config.channel)
+        ring = self._ring_for(converter.rate)
+        after_outage = self.description is not None
+        self.description, self.stall_seconds = connection.description, connection.stall_seconds
+        self.warning = connection.warning
         try:
             asked = time.monotonic()
-            for block in recording.blocks:
-                caught_up = time.monotonic() - asked > CAUGHT_UP_SECONDS
-                while can_wait and ring.free < len(block) and not self._stopping.wait(0.005):
-                    pass
+            for piece in connection.pieces:
+                waited = time.monotonic() - asked
                 if self._stopping.is_set():
                     return
-                self.fault = None
-                ring.write(block)
-                if caught_up and not can_wait and len(block) and ring.wanted > ring.written:
-                    # Wake-ups cost more than arithmetic: let audio queue up until it is wanted.
-                    blocks = math.ceil((ring.wanted - ring.written) / len(block))
-                    time.sleep(blocks * len(block) / ring.rate + CAUGHT_UP_SECONDS)
+                if isinstance(piece, Gap):
+                    self._write(ring, converter.flush(), connection)
+                    self._lost_seconds += piece.seconds
+                    self.overflows += piece.is_overflow
+                    continue
+                if after_outage or (self.connected and waited > connection.stall_seconds):
+                    # Only the clock knows how long that was.
+                    paused = time.monotonic() - ring.last_write - len(piece) / connection.rate
+                    self._lost_seconds = max(self._lost_seconds, paused, 1 / ring.rate)
+                    after_outage = False
+                self._write(ring, block := converter.feed(piece), connection)
+                if waited > CAUGHT_UP_SECONDS and not connection.can_wait and len(block):
+                    _let_audio_queue_up(ring, len(block))
                 asked = time.monotonic()
+            self._write(ring, converter.flush(), connection)
         finally:
-            ring.close()
+            self.connected = False
+
+    def _write(self, ring: Ring, block: Floats, connection: Connection) -> None:
+        if not len(block):
+            return
+        while connection.can_wait and ring.free < len(block) and not self._stopping.wait(0.005):
+            pass
+        lost, self._lost_seconds = round(self._lost_seconds * ring.rate), 0.0
+        if lost:
+            self.gaps += 1
+            self.gap_seconds += lost / ring.rate
+        ring.write(block, lost)
+        self.connected, self.fault = True, None
+
+
+def _let_audio_queue_up(ring: Ring, block_samples: int) -> None:
+    """Wake-ups cost more than arithmetic, so sleep until the classifier has a use for more."""
+    if (missing := ring.wanted - ring.written) > 0:
+        blocks = math.ceil(missing / block_samples)
+        time.sleep(blocks * block_samples / ring.rate + CAUGHT_UP_SECONDS)

@@ -12,10 +12,11 @@ from itertools import chain
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
-from osard.config.schema import SourceConfig
-from osard.core.types import Floats
+from osard.config.sources import StreamConfig
 from osard.errors import UserError, missing_extra
-from osard.sources.decoding import Recording, samples_of
+from osard.sources.connection import Connection, Frames
+from osard.sources.decoding import frames_of
+from osard.sources.timestamps import with_gaps
 
 TIMEOUT_SECONDS = 4.0
 DEFAULT_PORTS = {"rtsp": 554, "rtsps": 322, "http": 80, "https": 443}
@@ -30,9 +31,9 @@ def require_pyav() -> Any:
 
 
 @contextmanager
-def open_stream(config: SourceConfig) -> Iterator[Recording]:
+def open_stream(config: StreamConfig) -> Iterator[Connection]:
     av = require_pyav()
-    url = config.url.get_secret_value() if config.url else ""
+    url = config.url.get_secret_value()
     parts = urlsplit(url)
     place = f"{parts.hostname}:{parts.port or DEFAULT_PORTS[parts.scheme]}"
     options = {
@@ -56,8 +57,9 @@ def open_stream(config: SourceConfig) -> Iterator[Recording]:
             first = next(frames, None)
             if first is None:
                 raise UserError(f"{place} ended the stream before any audio")
-            yield Recording(
-                first.sample_rate, _blocks(chain([first], frames), first.sample_rate, config, place)
+            rate = first.sample_rate
+            yield Connection(
+                rate, with_gaps(_stamped(chain([first], frames), rate, place), rate), place
             )
     except av.FFmpegError as error:
         raise UserError(f"{place} {_explain(av, error)}") from None
@@ -73,19 +75,19 @@ def _frames(av: Any, container: Any, place: str) -> Iterator[Any]:
     for packet in container.demux(stream):
         try:
             yield from packet.decode()
-        except av.InvalidDataError:  # one damaged packet is no reason to reconnect
+        except av.InvalidDataError:  # one damaged packet is no reason to reconnect; it leaves a gap
             continue
 
 
-def _blocks(frames: Iterator[Any], rate: int, config: SourceConfig, place: str) -> Iterator[Floats]:
+def _stamped(frames: Iterator[Any], rate: int, place: str) -> Iterator[tuple[float | None, Frames]]:
     for frame in frames:
         if frame.sample_rate != rate:
             raise UserError(f"{place} changed its sample rate")
-        yield samples_of(frame, config.channel)
+        yield frame.time, frames_of(frame)
     raise UserError(f"{place} ended the stream")
 
 
-def _check_certificate(parts: SplitResult, place: str, config: SourceConfig) -> None:
+def _check_certificate(parts: SplitResult, place: str, config: StreamConfig) -> None:
     """FFmpeg reports a bad certificate as a plain I/O error, so ask first for the reason."""
     try:
         context = ssl.create_default_context(cafile=config.ca_file)

@@ -6,14 +6,15 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from osard.config import schema
+from osard.config import detection, schema, sources
 from osard.config.schema import Config, differences, load_config
 from osard.errors import UserError
 from support import ROOT, write_scene
 
 SECTIONS = [
     model
-    for model in vars(schema).values()
+    for module in (schema, sources, detection)
+    for model in vars(module).values()
     if isinstance(model, type) and issubclass(model, schema.Strict)
 ]
 KEYS = sorted({key for model in SECTIONS for key in model.model_fields})

@@ -46,7 +46,7 @@ def test_a_microphone_absent_then_unplugged_then_back_under_another_index(heard_
 
     microphone.kill()
     becomes("offline", 5)
-    until(lambda: subscriber.latest("osard/box/hall/sound/unknown") == "OFF", 1)
+    until(lambda: subscriber.latest("osard/box/hall/sound/unknown") == "OFF", 3)
     microphone.name_inputs("Another", "A Third", "USB Hall Microphone")
     microphone.start()
     becomes("online", 10)
@@ -94,12 +94,13 @@ def test_the_listening_switch_really_closes_the_microphone(heard_through):
     ("signal", "problem"),
     [
         (np.zeros(RATE), "dead: digital silence"),
+        (np.resize([0, -1, 0, 1, -1], RATE) / 32_768, "dead: digital silence"),
         (np.full(RATE, 0.25), "dead: stuck at one value"),
         (noise(1, 3).clip(-1, 1), "clipping"),
         (np.full(RATE, np.nan), "not numbers"),
         (noise(1) + 0.4, None),
     ],
-    ids=["silence", "stuck", "clipping", "nan", "dc"],
+    ids=["silence", "dither", "stuck", "clipping", "nan", "dc"],
 )
 def test_a_bad_signal_is_reported_and_poisons_nothing(rig, model, signal, problem):
     pipe = rig.pipe(format="f32le")

@@ -8,7 +8,7 @@ import soundfile
 import soxr
 
 from osard.errors import UserError
-from osard.sources.decoding import mono, open_recording, read_clip
+from osard.sources.decoding import open_recording, read_clip
 from support import RATE, scene, shared
 
 PLAYED = scene("knock", "doorbell")
@@ -82,11 +82,3 @@ def test_what_is_not_audio_is_named(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(UserError, match=f"{name}: {message}"):
         read_clip(tmp_path / name)
-
-
-def test_channels_are_mixed_or_picked():
-    frames = np.array([[16_384, 0], [0, -8192]], np.int16)
-    assert mono(frames).tolist() == [0.25, -0.125]
-    assert mono(frames, channel=2).tolist() == [0, -0.25]
-    with pytest.raises(UserError, match="channel 3"):
-        mono(frames, channel=3)

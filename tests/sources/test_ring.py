@@ -7,20 +7,27 @@ from hypothesis import strategies as st
 
 from osard.sources.ring import Ring
 
+STEPS = st.tuples(st.sampled_from(["write", "gap", "read"]), st.integers(1, 90))
 
-@given(st.integers(1, 40), st.lists(st.tuples(st.booleans(), st.integers(0, 90)), max_size=60))
+
+@given(st.integers(1, 40), st.lists(STEPS, max_size=60))
 def test_each_sample_is_read_in_its_place_or_counted_as_lost(capacity, steps):
-    ring, written, position = Ring(8000, threading.Event(), capacity), 0, 0
-    for writing, size in [*steps, (False, capacity)]:
-        if writing:
-            ring.write(np.arange(written, written := written + size, dtype="f4"))
-            continue
-        lost, block = ring.read(size)
-        assert lost == max(written - position - capacity, 0)
-        assert block.tolist() == list(
-            range(position + lost, position := position + lost + len(block))
-        )
-    assert position == written
+    """Each sample's value is its position."""
+    ring = Ring(8000, threading.Event(), capacity)
+    written = position = stored = read = 0
+    for step, size in [*steps, *[("read", capacity)] * capacity]:
+        if step == "read":
+            lost, block = ring.read(size)
+            assert block.tolist() == list(
+                range(position + lost, position := position + lost + len(block))
+            )
+            read += len(block)
+            assert stored - read - ring.overwritten == ring.waiting <= capacity
+        else:
+            gap = 1000 * (step == "gap")
+            ring.write(np.arange(written + gap, written := written + gap + size, dtype="f4"), gap)
+            stored += size
+    assert position == written == ring.written
 
 
 def test_the_reader_is_woken_only_when_it_wants_audio():

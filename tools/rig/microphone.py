@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -79,3 +80,20 @@ class Microphone(Program):
             player.wait()
         self.kill()
         shutil.rmtree(self._home)
+
+
+class SoundCards:
+    """Hardware inputs, for a recorder that is started in `environment`."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        (folder / "devices").mkdir(parents=True)
+        self.environment = {
+            "PYTHONPATH": str(Path(__file__).with_name("fake_portaudio")),
+            "SOUND_CARDS": str(folder),
+        }
+
+    def plug_in(self, cards):
+        """Each card's name and channels, or the words with which PortAudio fails to start."""
+        (self.folder / "devices/new").write_text(json.dumps(cards))
+        (self.folder / "devices/new").rename(self.folder / "cards.json")
