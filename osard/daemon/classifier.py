@@ -28,6 +28,10 @@ class Classifier(threading.Thread):
         self._wake.set()
         adopted.wait(wait_seconds)
 
+    def retry_sources(self) -> None:
+        for listener in self.listeners.values():
+            listener.source.retry_now()
+
     def run(self) -> None:
         while True:
             self._wake.clear()

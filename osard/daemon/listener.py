@@ -1,4 +1,4 @@
-"""One source's way through the detector, and what its signal says of the input."""
+"""One source's way through the detector, and its health."""
 
 import math
 import time
@@ -6,22 +6,17 @@ from collections import Counter, deque
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from osard.core.detector import Detector
-from osard.core.framing import decibels
 from osard.core.scorer import DetectorConfig
 from osard.core.types import Alert, Event, Floats
 from osard.sources.connection import STALL_SECONDS
+from osard.sources.meter import SignalMeter
 from osard.sources.ring import Ring
 from osard.sources.source import Source
 
 TURN_SECONDS = 0.5  # the most audio of one source before the others get their turn
 LATE_SECONDS = 0.25
 RECONNECT_SECONDS = 1.0  # events outlast a connection this long, in case it is back at once
-FAULT_SECONDS = 5.0
-DEAD_SWING = 2.5 / 32_768  # dither moves a muted input by one 16-bit step either way
-CLIPPED_LEVEL, CLIPPED_SHARE = 0.97, 0.05
 
 Deliver = Callable[["Listener", Event, float], None]  # with the seconds since the sound began
 
@@ -35,21 +30,19 @@ class Listener:
         self.events: Counter[str] = Counter()
         self.unannounced: set[int] = set()  # alerts that the publisher had no room for
         self.recent: deque[tuple[float, Floats]] = deque(maxlen=12)  # for the console's spectrogram
+        self.meter = SignalMeter()
         self._ring: Ring | None = None
         self._detector: Detector | None = None
         self._stalled = False
-        self._power = 0.0
-        self._signal_fault: str | None = None
-        self._fault_seconds = 0.0
 
     @property
     def online(self) -> bool:
-        ring = self._ring
-        return bool(
-            ring
-            and self.source.connected
-            and time.monotonic() - ring.last_write < self.source.stall_seconds
-        )
+        return bool(self._ring and self.source.connected and not self._is_overdue(self._ring))
+
+    def _is_overdue(self, ring: Ring) -> bool:
+        connection = self.source.connection if self.source.connected else None
+        patience = connection.stall_seconds if connection else RECONNECT_SECONDS
+        return time.monotonic() - ring.last_write > patience
 
     @property
     def done(self) -> bool:
@@ -57,16 +50,17 @@ class Listener:
 
     @property
     def problem(self) -> str | None:
-        if not self.online:
+        connection = self.source.connection
+        if not connection or not self.online:
             waited = time.monotonic() - self.source.started_at > STALL_SECONDS
             return self.source.fault or (
                 "no audio is arriving" if waited and not self.source.finished else None
             )
-        if self._fault_seconds >= FAULT_SECONDS:
-            return self._signal_fault
+        if fault := self.meter.fault(connection.silent_seconds):
+            return fault
         if time.monotonic() - self.last_drop < 60:
             return "audio is being dropped: the classifier cannot keep up"
-        return self.source.warning
+        return connection.warning
 
     def levels(self) -> dict[str, Any]:
         detector = self._detector
@@ -74,7 +68,7 @@ class Listener:
             return dict.fromkeys(("level_dbfs", "noise_floor_dbfs", "gate_dbfs"))
         vad = detector.segmenter.vad
         return {
-            "level_dbfs": round(decibels(self._power), 1),
+            "level_dbfs": round(self.meter.latest_dbfs, 1),
             "noise_floor_dbfs": round(vad.floor_dbfs, 1),
             "gate_dbfs": round(vad.gate_dbfs, 1),
         }
@@ -93,7 +87,7 @@ class Listener:
             return False
         ring = self.source.rings[0]
         if ring is not self._ring or self._detector is None:
-            self._ring, self.rate, self._fault_seconds = ring, ring.rate, 0.0
+            self._ring, self.rate = ring, ring.rate
             self._detector = Detector(ring.rate, self.detector_config, clips=True)
         closed, idle_seconds = ring.closed, time.monotonic() - ring.last_write
         if ring.waiting and (ring.written >= ring.wanted or closed or idle_seconds > LATE_SECONDS):
@@ -102,8 +96,7 @@ class Listener:
             self.end_events()
             self.source.rings.popleft()
         else:
-            patience = self.source.stall_seconds if self.source.connected else RECONNECT_SECONDS
-            if idle_seconds > patience and not self._stalled:
+            if self._is_overdue(ring) and not self._stalled:
                 self._stalled = True
                 self.end_events()
             return False
@@ -126,29 +119,7 @@ class Listener:
         ring.wanted = detector.segmenter.wanted
         self.received_seconds += len(block) / ring.rate
         self.recent.append((self.received_seconds, block))
-        self._inspect(block)
-
-    def _inspect(self, block: Floats) -> None:
-        low, high, fault = float(np.minimum.reduce(block)), float(np.maximum.reduce(block)), None
-        if not high - low < 1e6:
-            fault = "the input sends samples that are not numbers"
-        else:
-            self._power = max(
-                float(block @ block) / len(block) - (float(np.add.reduce(block)) / len(block)) ** 2,
-                0,
-            )
-            if high - low < DEAD_SWING:
-                fault = (
-                    "the input is dead: "
-                    f"{'stuck at one value' if abs(high) > DEAD_SWING else 'digital silence'}; is it muted?"
-                )
-            elif (
-                max(high, -low) >= CLIPPED_LEVEL
-                and np.mean(np.abs(block) >= CLIPPED_LEVEL) > CLIPPED_SHARE
-            ):
-                fault = "the input is clipping; turn its gain down"
-        self._signal_fault = fault
-        self._fault_seconds = self._fault_seconds + len(block) / self.rate if fault else 0.0
+        self.meter.measure(block, ring.rate)
 
     def _pass_on(self, events: list[Event]) -> None:
         for event in events:

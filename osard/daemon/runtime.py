@@ -92,6 +92,7 @@ class Runtime:
             if self.setup.login != before.login and config.mqtt == before.config.mqtt:
                 changes.append("mqtt: a password or certificate file changed")
             dropped = self.overrides.drop_outdated(partial(in_file, config))
+            self.classifier.retry_sources()
             self._apply()
             changes += [f"{key}: the file's new value replaces the live one" for key in dropped]
             logging.getLogger(__name__).info(

@@ -146,16 +146,13 @@ class Service:
             publisher.offer(publisher.outbox.drop_stale)
             if (now := time.monotonic()) >= repeat_at:
                 repeat_at = now + REPEAT_SECONDS
-                levels = {name: listener.levels() for name, listener in listeners.items()}
-                publisher.offer(
-                    publisher.repeat_states,
-                    {
-                        name: level
-                        for name, level in levels.items()
-                        if level["level_dbfs"] is not None
-                    },
-                    REPEAT_SECONDS,
-                )
+                levels = {
+                    name: level | interval
+                    for name, listener in listeners.items()
+                    if (interval := listener.meter.take_interval())
+                    and (level := listener.levels())["level_dbfs"] is not None
+                }
+                publisher.offer(publisher.repeat_states, levels, REPEAT_SECONDS)
                 self._inbound.forget_namesake()
             if now >= prune_at or runtime.event_store.journal.added_since_pruning > 50:
                 prune_at, limits = now + PRUNE_SECONDS, runtime.setup.config.journal

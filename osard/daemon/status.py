@@ -16,10 +16,11 @@ LIVE_COLUMNS_EVERY = 2
 
 
 def _source_status(runtime: Runtime, name: str, listener: Listener | None) -> dict[str, Any]:
+    connection = listener.source.connection if listener else None
     return {
         "state": source_state(runtime, name),
         "online": bool(listener and listener.online),
-        "input": listener and listener.source.description,
+        "input": connection and connection.description,
         "problem": listener and listener.problem,
         **(
             listener.levels()
@@ -34,6 +35,7 @@ def _source_status(runtime: Runtime, name: str, listener: Listener | None) -> di
         "input_gap_seconds": listener.source.gap_seconds if listener else 0,
         "source_reconnects": listener.source.reconnects if listener else 0,
         "events": dict(listener.events) if listener else {},
+        "labels": list(runtime.tuning.labels(name)),
     }
 
 

@@ -63,7 +63,8 @@ def render(status: Mapping[str, Any]) -> bytes:
                 "osard_events", "Events by label", labels=["source", "label"]
             )
             for name, source in status["sources"].items():
-                for label, count in source["events"].items():
+                # Prometheus sees no increase in a counter that first appears at 1.
+                for label, count in (dict.fromkeys(source["labels"], 0) | source["events"]).items():
                     events.add_metric([name, label], count)
             yield events
             bounds = [str(bound).replace("inf", "+Inf") for bound in DELAY_BUCKETS_SECONDS]

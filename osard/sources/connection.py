@@ -6,9 +6,16 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from osard.errors import UserError
+
 STALL_SECONDS = 3.0
+SILENT_SECONDS = 5.0
 
 Frames = NDArray[Any]  # (samples, channels), of any sample type
+
+
+class LoginRefusedError(UserError):
+    """Trying again at once would lock the account."""
 
 
 @dataclass(frozen=True)
@@ -27,3 +34,4 @@ class Connection:
     warning: str | None = None  # a problem that does not stop the audio
     can_wait: bool = False  # it loses nothing when it is read late
     stall_seconds: float = STALL_SECONDS  # a longer pause is not its normal pace
+    silent_seconds: float = SILENT_SECONDS  # longer digital silence means a dead input

@@ -1,10 +1,10 @@
 """Recordings of any usual kind to mono samples, a block at a time."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import chain
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,25 +18,15 @@ from osard.sources.connection import Frames
 from osard.sources.mono import MonoConverter
 from osard.storage.clips import SILENT_PEAK, Audio
 
-NEEDS_PYAV = {".m4a", ".mp4", ".aac", ".3gp", ".amr", ".wma", ".webm", ".mkv", ".mov", ".mka"}
-AUDIO_SUFFIXES = NEEDS_PYAV | {
-    ".wav",
-    ".wave",
-    ".flac",
-    ".ogg",
-    ".oga",
-    ".opus",
-    ".mp3",
-    ".aif",
-    ".aiff",
-    ".aifc",
-    ".au",
-    ".caf",
-    ".w64",
-    ".rf64",
-}
+# These say which files of a folder are meant as audio. What is in a file says how to decode it.
+AUDIO_SUFFIXES = frozenset({
+    ".wav", ".wave", ".w64", ".rf64", ".aif", ".aiff", ".aifc", ".au", ".caf", ".flac", ".wv",
+    ".ogg", ".oga", ".opus", ".mp3", ".aac", ".m4a", ".m4b", ".amr", ".wma", ".ac3", ".mka",
+    ".mp4", ".m4v", ".mov", ".3gp", ".webm", ".mkv", ".avi", ".ts", ".mts", ".flv", ".mpg",
+})  # fmt: skip
 # Not playlists and the like, which would have FFmpeg open other files or addresses.
-PYAV_FORMATS = "mov,mp4,m4a,3gp,aac,amr,asf,matroska,webm,ogg,mp3,wav,flac,caf"
+PYAV_FORMATS = "mov,aac,ac3,amr,asf,matroska,ogg,mp3,wav,flac,wv,caf,avi,mpeg,mpegts,flv"
+TRAILING_TAG_BYTES = 4096
 BLOCK_SAMPLES = 1 << 17
 
 
@@ -69,7 +59,15 @@ def open_frames(
             raise UserError(
                 f"{path}: {rate} Hz is outside {limits.LOWEST_RATE} to {limits.HIGHEST_RATE} Hz"
             )
-        yield rate, chain([first], (frames for _, frames in pieces))
+
+        def at_that_rate() -> Iterator[Frames]:
+            yield first
+            for later_rate, frames in pieces:
+                if later_rate != rate:
+                    raise UserError(f"{path}: changes from {rate} to {later_rate} Hz; convert it")
+                yield frames
+
+        yield rate, at_that_rate()
 
 
 @contextmanager
@@ -98,29 +96,52 @@ def read_ahead(blocks: Iterator[Floats]) -> Generator[Floats]:
 
 
 def _decode(file: BinaryIO, path: Path) -> Generator[tuple[int, Frames]]:
+    """By libsndfile, which is always there and is faster, unless only FFmpeg reads it whole."""
     try:
-        if path.suffix.lower() in NEEDS_PYAV:
+        sound = soundfile.SoundFile(file)
+    except soundfile.LibsndfileError:
+        yield from _decode_with_pyav(file, path)
+        return
+    with sound:
+        # libsndfile stops at the length that it expects, which for an MP3 may be a wild guess.
+        is_mp3 = sound.subtype.startswith("MPEG")
+        if is_mp3 and find_spec("av"):
             yield from _decode_with_pyav(file, path)
             return
-        with soundfile.SoundFile(file) as sound:
-            kind = "int16" if sound.subtype == "PCM_16" else "float32"  # NumPy converts it faster
+        kind = "int16" if sound.subtype == "PCM_16" else "float32"  # NumPy converts it faster
+        try:
             while len(frames := sound.read(BLOCK_SAMPLES // sound.channels, kind, always_2d=True)):
                 yield sound.samplerate, frames
-    except soundfile.LibsndfileError as error:
-        raise UserError(f"{path}: not readable as audio: {error.error_string}") from None
+        except soundfile.LibsndfileError as error:
+            raise UserError(f"{path}: not readable as audio: {error.error_string}") from None
+        if is_mp3 and len(file.read(TRAILING_TAG_BYTES)) == TRAILING_TAG_BYTES:
+            raise missing_extra(f"{path}: an MP3 that does not state its length", "streams")
 
 
 def _decode_with_pyav(file: BinaryIO, path: Path) -> Iterator[tuple[int, Frames]]:
     try:
         import av
     except ImportError:
-        raise missing_extra(f"{path}: this kind of file", "streams") from None
+        need = f"{path}: not readable as WAV, FLAC, Ogg or MP3; any other kind of audio"
+        raise missing_extra(need, "streams") from None
+    options = {"format_whitelist": PYAV_FORMATS}
     try:
-        with av.open(file, "r", options={"format_whitelist": PYAV_FORMATS}) as container:
-            for frame in container.decode(audio=0) if container.streams.audio else ():
+        file.seek(0)
+        with av.open(file, "r", options=options, metadata_errors="replace") as container:
+            for frame in decoded(container.demux(audio=0) if container.streams.audio else ()):
                 yield frame.sample_rate, frames_of(frame)
-    except av.FFmpegError as error:
-        raise UserError(f"{path}: not readable as audio: {error.strerror}") from None
+    except (av.FFmpegError, OSError, ValueError) as error:  # the last for 64-bit integers
+        reason = getattr(error, "strerror", error)
+        raise UserError(f"{path}: not readable as audio: {reason}") from None
+
+
+def decoded(packets: Iterable[Any]) -> Iterator[Any]:
+    """PyAV's packets to its frames. A damaged packet or a stray tag does not spoil the rest."""
+    import av
+
+    for packet in packets:
+        with suppress(av.InvalidDataError):
+            yield from packet.decode()
 
 
 def read_clip(

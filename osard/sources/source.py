@@ -20,22 +20,24 @@ from osard.config.sources import (
 )
 from osard.core.types import Floats
 from osard.errors import UserError
-from osard.sources.connection import STALL_SECONDS, Connection, Gap
+from osard.sources.connection import Connection, Gap, LoginRefusedError
 from osard.sources.local import open_paced_file, open_pipe
 from osard.sources.microphone import Microphone
 from osard.sources.mono import MonoConverter
 from osard.sources.ring import Ring
 
 RETRY_SECONDS = (0.5, 1.0, 2.0, 3.0)
+# Cameras lock an account after about five wrong passwords in half an hour.
+LOGIN_RETRY_SECONDS = (60.0, 600.0, 1800.0)
 CAUGHT_UP_SECONDS = 0.002  # a read that took this long had to wait for the input
 
 
 def _opener(config: SourceConfig) -> Callable[[], AbstractContextManager[Connection]]:
     match config:
         case StreamConfig():
-            from osard.sources.stream import open_stream
+            from osard.sources.stream import Stream
 
-            return partial(open_stream, config)
+            return Stream(config).open
         case MicrophoneConfig():
             return Microphone(config).open
         case PipeConfig():
@@ -51,9 +53,7 @@ class Source(threading.Thread):
         self.config = config
         self.rings: deque[Ring] = deque()  # the classifier removes each once it is closed and read
         self.connected = False  # from a connection's first audio to its end
-        self.description: str | None = None
-        self.warning: str | None = None
-        self.stall_seconds = STALL_SECONDS
+        self.connection: Connection | None = None  # the latest, also when it has ended
         self.fault: str | None = None
         self.reconnects = self.gaps = self.overflows = 0
         self.gap_seconds = 0.0
@@ -61,39 +61,49 @@ class Source(threading.Thread):
         self.started_at = time.monotonic()
         self._wake = wake
         self._stopping = threading.Event()
+        self._retry = threading.Event()
         self._lost_seconds = 0.0  # since the last write
 
     def stop(self) -> None:
         self._stopping.set()
+        self._retry.set()
+
+    def retry_now(self) -> None:
+        self._retry.set()
 
     def run(self) -> None:
-        config, open_input, failures = self.config, _opener(self.config), 0
+        config, open_input, failures, refusals = self.config, _opener(self.config), 0, 0
         is_file = isinstance(config, FileConfig)
         while not self._stopping.is_set():
-            began = time.monotonic()
+            began, is_refused = time.monotonic(), False
             try:
                 with open_input() as connection:
+                    refusals = 0
                     self._capture(connection)
                 if is_file or (isinstance(config, PipeConfig) and config.is_standard_input):
                     break
                 self.fault = "the input ended"
-            except (UserError, OSError, ValueError) as error:  # other text may hold a password
-                self.fault = (
-                    str(error)
-                    if isinstance(error, UserError)
-                    else f"the input failed: {type(error).__name__}"
-                )
-                if is_file:
-                    break
-            failures = (
-                0 if time.monotonic() - began > 10 else min(failures + 1, len(RETRY_SECONDS) - 1)
-            )
+            except UserError as error:
+                self.fault, is_refused = str(error), isinstance(error, LoginRefusedError)
+            except (OSError, ValueError) as error:  # its text may hold a password
+                self.fault = f"the input failed: {type(error).__name__}"
+            if is_file:
+                break
             self.reconnects += 1
-            self._stopping.wait(RETRY_SECONDS[failures])
+            if is_refused:
+                self._pause(LOGIN_RETRY_SECONDS, refusals)
+                refusals += 1
+            else:
+                failures = 0 if time.monotonic() - began > 10 else failures + 1
+                self._pause(RETRY_SECONDS, failures)
         if self.rings:
             self.rings[-1].close()
         self.finished = True
         self._wake.set()
+
+    def _pause(self, schedule: tuple[float, ...], step: int) -> None:
+        self._retry.wait(schedule[min(step, len(schedule) - 1)])
+        self._retry.clear()
 
     def _ring_for(self, rate: int) -> Ring:
         if not self.rings or self.rings[-1].rate != rate:
@@ -107,9 +117,7 @@ class Source(threading.Thread):
     def _capture(self, connection: Connection) -> None:
         converter = MonoConverter(connection.rate, self.config.channel)
         ring = self._ring_for(converter.rate)
-        after_outage = self.description is not None
-        self.description, self.stall_seconds = connection.description, connection.stall_seconds
-        self.warning = connection.warning
+        after_outage, self.connection = self.connection is not None, connection
         try:
             asked = time.monotonic()
             for piece in connection.pieces:

@@ -1,25 +1,60 @@
-"""Cameras and other network streams, through PyAV.
+"""Cameras and other network streams, through PyAV."""
 
-PyAV's exceptions hold the URL with its password, so only words chosen here leave this module.
-"""
-
-import errno
-import socket
-import ssl
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any
-from urllib.parse import SplitResult, urlsplit
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from osard.config.sources import StreamConfig
 from osard.errors import UserError, missing_extra
-from osard.sources.connection import Connection, Frames
-from osard.sources.decoding import frames_of
+from osard.sources.connection import STALL_SECONDS, Connection, Frames
+from osard.sources.decoding import decoded, frames_of
+from osard.sources.stream_faults import NoAudioFlowError, explain, tls_options
 from osard.sources.timestamps import with_gaps
 
-TIMEOUT_SECONDS = 4.0
+OPEN_SECONDS = 10.0  # a relay such as go2rtc first has to reach the camera itself
+READ_SECONDS = 4.0
+SEGMENT_SECONDS = 30.0  # HLS sends nothing between two segments
+WORKING_SECONDS = 10.0
+TRIES_OF_A_WORKING_WAY = 3
+GATED_SECONDS = 86_400.0  # a noise gate sends digital silence for as long as the place is quiet
 DEFAULT_PORTS = {"rtsp": 554, "rtsps": 322, "http": 80, "https": 443}
+
+
+class Way(NamedTuple):
+    """How a stream is asked for."""
+
+    description: str
+    options: dict[str, str]
+    read_seconds: float = READ_SECONDS
+
+
+def _rtsp(transport: str, media: str) -> Way:
+    options = {
+        "rtsp_transport": transport,
+        "allowed_media_types": media,
+        "protocol_whitelist": "rtsp,rtsps,rtp,tcp,udp,tls",
+    }
+    tracks = "audio only" if media == "audio" else "with video"
+    return Way(f"RTSP over {transport.upper()}, {tracks}", options)
+
+
+# Cheapest first. Some cameras hang up or stay mute unless they may send their video too.
+RTSP = [
+    _rtsp(transport, media) for transport in ("tcp", "udp") for media in ("audio", "audio+video")
+]
+HTTP = Way(
+    "HTTP",
+    {
+        "protocol_whitelist": "http,https,tcp,tls,crypto",
+        "timeout": str(int(OPEN_SECONDS * 1e6)),
+        "live_start_index": "-1",
+    },
+    SEGMENT_SECONDS,
+)
+WAYS = {"rtsp": RTSP, "rtsps": RTSP[:2], "http": [HTTP], "https": [HTTP]}
 
 
 def require_pyav() -> Any:
@@ -30,91 +65,101 @@ def require_pyav() -> Any:
     return av
 
 
-@contextmanager
-def open_stream(config: StreamConfig) -> Iterator[Connection]:
-    av = require_pyav()
-    url = config.url.get_secret_value()
-    parts = urlsplit(url)
-    place = f"{parts.hostname}:{parts.port or DEFAULT_PORTS[parts.scheme]}"
-    options = {
-        "rtsp_transport": "tcp",
-        "allowed_media_types": "audio",
-        "analyzeduration": "100000",
-        "protocol_whitelist": "rtsp,rtsps,rtp,http,https,tcp,tls,crypto",
-    }
-    if parts.scheme in ("rtsps", "https"):
-        options["tls_verify"] = str(int(config.verify))
-        if config.verify:
-            _check_certificate(parts, place, config)
-            options["ca_file"] = str(config.ca_file or ssl.get_default_verify_paths().cafile)
-    try:
-        with av.open(url, options=options, timeout=TIMEOUT_SECONDS) as container:
-            if not container.streams.audio:
-                raise UserError(
-                    f"{place} has no audio in this stream; turn it on in the camera's settings"
-                )
-            frames = _frames(av, container, place)
-            first = next(frames, None)
-            if first is None:
-                raise UserError(f"{place} ended the stream before any audio")
-            rate = first.sample_rate
-            yield Connection(
-                rate, with_gaps(_stamped(chain([first], frames), rate, place), rate), place
-            )
-    except av.FFmpegError as error:
-        raise UserError(f"{place} {_explain(av, error)}") from None
+class Stream:
+    """Tries each way of asking until one works, and keeps to that one."""
 
+    def __init__(self, config: StreamConfig) -> None:
+        self._config = config
+        parts = urlsplit(config.url.get_secret_value())
+        self._address = parts.hostname or "", parts.port or DEFAULT_PORTS[parts.scheme]
+        self._place = "{}:{}".format(*self._address)
+        self._is_encrypted = parts.scheme in ("rtsps", "https")
+        self._ways = list(WAYS[parts.scheme])  # the first is the next to be tried
+        self._tries_left = 1
+        self._first_complaint: str | None = None
+        self._heard_until: float | None = None  # an HLS stream's timestamp
 
-def _frames(av: Any, container: Any, place: str) -> Iterator[Any]:
-    stream = container.streams.audio[0]
-    if stream.codec_context is None:
-        raise UserError(
-            f"{place} sends audio in a codec that cannot be decoded; choose G.711 or AAC"
-        )
-    stream.codec_context.thread_count = 1
-    for packet in container.demux(stream):
+    @contextmanager
+    def open(self) -> Iterator[Connection]:
+        av, way = require_pyav(), self._ways[0]
         try:
-            yield from packet.decode()
-        except av.InvalidDataError:  # one damaged packet is no reason to reconnect; it leaves a gap
-            continue
+            try:
+                with self._container(av, way) as container:
+                    yield self._connection(container, way)
+            except av.FFmpegError as error:
+                raise explain(av, error, self._place) from None
+        except NoAudioFlowError as error:
+            self._tries_left = max(self._tries_left - 1, 0)
+            if not self._tries_left:
+                self._ways.append(self._ways.pop(0))
+            # That a camera also refuses the other ways is not what is wrong with it.
+            self._first_complaint = self._first_complaint or str(error)
+            raise UserError(self._first_complaint) from None
 
+    def _container(self, av: Any, way: Way) -> Any:
+        options = way.options | {"analyzeduration": "100000"}
+        if self._is_encrypted:
+            options |= tls_options(self._config, self._address, OPEN_SECONDS)
+        return av.open(
+            self._config.url.get_secret_value(),
+            options=options,
+            timeout=(OPEN_SECONDS, way.read_seconds),
+            metadata_errors="replace",
+        )
 
-def _stamped(frames: Iterator[Any], rate: int, place: str) -> Iterator[tuple[float | None, Frames]]:
-    for frame in frames:
-        if frame.sample_rate != rate:
-            raise UserError(f"{place} changed its sample rate")
-        yield frame.time, frames_of(frame)
-    raise UserError(f"{place} ended the stream")
+    def _connection(self, container: Any, way: Way) -> Connection:
+        is_hls = container.format.name == "hls"
+        frames = decoded(self._audio_packets(container, way.read_seconds))
+        if is_hls:
+            frames = self._not_yet_heard(frames)
+        first = next(frames)
+        rate, codec = first.sample_rate, container.streams.audio[0].codec_context.name
+        return Connection(
+            rate,
+            with_gaps(self._stamped(chain([first], frames), rate), rate),
+            f"{self._place}, {'HLS' if is_hls else way.description}, {codec} at {rate} Hz",
+            can_wait=is_hls,
+            stall_seconds=SEGMENT_SECONDS if is_hls else STALL_SECONDS,
+            silent_seconds=GATED_SECONDS,
+        )
 
+    def _audio_packets(self, container: Any, patience_seconds: float) -> Iterator[Any]:
+        """It ends only by raising."""
+        if not container.streams.audio:
+            raise UserError(
+                f"{self._place} has no audio in this stream; turn it on in the camera's settings"
+            )
+        audio = container.streams.audio[0]
+        if audio.codec_context is None:
+            raise UserError(
+                f"{self._place} sends audio in a codec that cannot be decoded; choose G.711 or AAC"
+            )
+        audio.codec_context.thread_count = 1
+        asked = time.monotonic()
+        for packet in container.demux():
+            if packet.stream is audio:
+                yield packet
+                asked = time.monotonic()
+            elif time.monotonic() - asked > patience_seconds:  # video keeps PyAV's timeout at bay
+                raise NoAudioFlowError(f"{self._place} sends video and no audio")
+        raise NoAudioFlowError(f"{self._place} ended the stream")
 
-def _check_certificate(parts: SplitResult, place: str, config: StreamConfig) -> None:
-    """FFmpeg reports a bad certificate as a plain I/O error, so ask first for the reason."""
-    try:
-        context = ssl.create_default_context(cafile=config.ca_file)
-    except OSError as error:
-        raise UserError(f"cannot use ca_file {config.ca_file}: {error.strerror}") from None
-    try:
-        address = parts.hostname, parts.port or DEFAULT_PORTS[parts.scheme]
-        with socket.create_connection(address, TIMEOUT_SECONDS) as connection:
-            context.wrap_socket(connection, server_hostname=parts.hostname).close()
-    except ssl.SSLCertVerificationError as error:
-        raise UserError(
-            f"{place} has an untrusted certificate ({error.verify_message}); name its "
-            "issuer in ca_file"
-        ) from None
-    except OSError as error:
-        raise UserError(f"{place} is unreachable: {error.strerror or 'no answer'}") from None
+    def _not_yet_heard(self, frames: Iterator[Any]) -> Iterator[Any]:
+        """A new connection begins with the latest segment, which the last may have ended with."""
+        heard_until = self._heard_until
+        for frame in frames:
+            if None not in (heard_until, frame.time) and (
+                0 <= heard_until - frame.time < SEGMENT_SECONDS
+            ):
+                continue
+            heard_until, self._heard_until = None, frame.time
+            yield frame
 
-
-def _explain(av: Any, error: Any) -> str:
-    if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
-        return "refused the user name or password"
-    if isinstance(error, av.HTTPNotFoundError | av.HTTPBadRequestError):
-        return "has no stream at that path; check the URL"
-    if isinstance(error, av.HTTPServerError):  # what FFmpeg says when there is no track to ask for
-        return "has no audio in this stream, or cannot serve it; turn audio on in the camera's settings"
-    if isinstance(error, av.ExitError | TimeoutError):
-        return f"sent nothing for {TIMEOUT_SECONDS:.0f} s"
-    if error.errno in (errno.ECONNREFUSED, errno.EHOSTUNREACH, errno.ENETUNREACH, errno.EIO):
-        return f"is unreachable: {error.strerror}; check the host name and port"
-    return f"gave no usable audio: {error.strerror}"
+    def _stamped(self, frames: Iterator[Any], rate: int) -> Iterator[tuple[float | None, Frames]]:
+        samples = 0
+        for frame in frames:
+            if frame.sample_rate != rate:
+                raise UserError(f"{self._place} changed its sample rate")
+            if (samples := samples + frame.samples) > WORKING_SECONDS * rate:
+                self._tries_left, self._first_complaint = TRIES_OF_A_WORKING_WAY, None
+            yield frame.time, frames_of(frame)

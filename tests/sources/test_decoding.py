@@ -9,16 +9,19 @@ import soxr
 
 from osard.errors import UserError
 from osard.sources.decoding import open_recording, read_clip
-from support import RATE, scene, shared
+from support import RATE, noise, scene, shared
 
 PLAYED = scene("knock", "doorbell")
 
 
-def write_m4a(path):
-    with av.open(str(path), "w", format="ipod") as output:
-        stream = output.add_stream("aac", rate=RATE, layout="mono")
-        frame = av.AudioFrame.from_ndarray(PLAYED[None], format="fltp", layout="mono")
-        frame.sample_rate = RATE
+def encode(path, container, codec, samples=PLAYED, rate=RATE, **options):
+    with av.open(str(path), "w", format=container, container_options=options) as output:
+        output.metadata["title"] = "Cafe"
+        stream = output.add_stream(codec, rate=rate, layout="mono")
+        if codec == "libmp3lame":
+            stream.codec_context.options = {"abr": "1", "b": "128k"}
+        frame = av.AudioFrame.from_ndarray(samples[None], format="fltp", layout="mono")
+        frame.sample_rate, frame.pts = RATE, 0
         output.mux([*stream.encode(frame), *stream.encode(None)])
     return path
 
@@ -52,10 +55,50 @@ def test_ordinary_audio_gives_the_same_alerts(
 
 
 def test_a_phones_m4a_works_or_names_the_extra(osard, pristine_model, tmp_path, monkeypatch):
-    path = write_m4a(tmp_path / "Memo 1.M4A")
+    path = encode(tmp_path / "Memo 1.M4A", "ipod", "aac")
     assert detected(osard, path, pristine_model) == [("knock", 2), ("doorbell", 5)]
     monkeypatch.setitem(sys.modules, "av", None)
     assert "'streams' extra" in osard("detect", path, fails=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "container", "codec"),
+    [
+        ("memo.caf", "caf", "alac"),
+        ("memo.caf", "ipod", "aac"),
+        ("download.mp3", "webm", "libopus"),
+        ("download.m4a", "wav", "pcm_s16le"),
+        ("no suffix", "adts", "aac"),
+        ("lossless.ogg", "ogg", "flac"),
+        ("camera.ts", "mpegts", "aac"),
+        ("camera.avi", "avi", "pcm_mulaw"),
+    ],
+)
+def test_what_is_in_a_file_picks_its_decoder(
+    osard, pristine_model, tmp_path, name, container, codec
+):
+    path = encode(tmp_path / name, container, codec)
+    assert detected(osard, path, pristine_model) == [("knock", 2), ("doorbell", 5)]
+
+
+def test_a_title_that_is_not_utf_8_does_no_harm(tmp_path):
+    path = encode(tmp_path / "a.m4a", "ipod", "aac")
+    assert b"Cafe" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Cafe", b"Caf\xe9"))
+    assert len(read_clip(path).samples) >= len(PLAYED)
+
+
+def test_an_mp3_that_does_not_state_its_length_is_read_whole_or_refused(tmp_path, monkeypatch):
+    """Its loud start takes many bits, so that a guess from the first frame is far too short."""
+    samples = np.concatenate([noise(1, 0.3), np.zeros(29 * RATE, "f4")])
+    guessed = encode(tmp_path / "a.mp3", "mp3", "libmp3lame", samples, write_xing="0")
+    stated = encode(tmp_path / "b.mp3", "mp3", "libmp3lame", samples)
+    assert soundfile.info(guessed).duration < 15
+    assert len(read_clip(guessed).samples) / RATE == pytest.approx(30, abs=0.2)
+    monkeypatch.setitem(sys.modules, "av", None)
+    assert len(read_clip(stated).samples) / RATE == pytest.approx(30, abs=0.2)
+    with pytest.raises(UserError, match="does not state its length needs the 'streams' extra"):
+        read_clip(guessed)
 
 
 def test_wav_dialects_are_read_or_refused_by_name():

@@ -8,7 +8,8 @@ import psutil
 import pytest
 
 from osard.config.schema import Config
-from osard.core.detector import Detector, DetectorConfig
+from osard.core.detector import Detector
+from osard.core.scorer import DetectorConfig
 from osard.core.types import Alert, End
 from osard.daemon.listener import Listener
 from osard.sources.source import Source

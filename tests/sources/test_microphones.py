@@ -81,9 +81,9 @@ def test_default_takes_a_usb_microphone_that_comes_late_and_misses_it_when_it_go
 ):
     sound_cards.plug_in(JACK)
     source = start("default")
-    until(lambda: source.connected and source.description == "default")
+    until(lambda: source.connected and source.connection.description == "default")
     sound_cards.plug_in(JACK | {FIRST: 1})
-    until(lambda: source.connected and source.description == FIRST)
+    until(lambda: source.connected and source.connection.description == FIRST)
     sound_cards.plug_in(JACK)
     until(lambda: "the USB microphone is gone" in str(source.fault))
 
@@ -93,7 +93,7 @@ def test_a_default_that_someone_chose_is_kept(sound_cards, start, chooser):
     sound_cards.plug_in(JACK | {FIRST: 1} | ({"pulse": 32} if chooser == "pulse" else {}))
     (sound_cards.folder / chooser).touch()
     source = start("default")
-    assert until(lambda: source.description) == "default"
+    assert until(lambda: source.connection).description == "default"
 
 
 def test_portaudios_reason_for_not_starting_is_shown(sound_cards, osard):

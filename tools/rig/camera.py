@@ -1,6 +1,9 @@
+import http.server
 import json
 import threading
 import time
+from functools import partial
+from pathlib import Path
 from urllib.parse import quote
 
 import av
@@ -9,6 +12,8 @@ import soxr
 
 from rig.broker import make_certificate
 from rig.process import Program, free_port, is_listening, until
+
+OUTPUT_OPTIONS = {"rtsp_transport": "tcp", "max_interleave_delta": "200000"}
 
 
 class Cameras(Program):
@@ -74,6 +79,7 @@ class Stream(threading.Thread):
     def __init__(self, url, samples, rate, codec, codec_rate, video):
         super().__init__(daemon=True)
         self.flowing, self.stopping = threading.Event(), threading.Event()
+        self.is_mute = False
         self._url, self._codec, self._rate, self._video = url, codec, codec_rate, video
         self._pcm = (
             None
@@ -89,14 +95,14 @@ class Stream(threading.Thread):
                 self.stopping.wait(0.2)
 
     def _send(self):
-        with av.open(self._url, "w", format="rtsp", options={"rtsp_transport": "tcp"}) as output:
+        with av.open(self._url, "w", format="rtsp", options=OUTPUT_OPTIONS) as output:
             audio = self._pcm is not None and output.add_stream(
                 self._codec, rate=self._rate, layout="mono"
             )
             video = self._video and output.add_stream("mpeg4", rate=25, width=64, height=64)
             size, began, tick = self._rate // 25, time.monotonic(), 0
             while not self.stopping.wait(max(began + (tick + 1) / 25 - time.monotonic(), 0)):
-                if audio:
+                if audio and not self.is_mute:
                     block = self._pcm.take(np.arange(tick * size, (tick + 1) * size), mode="wrap")
                     frame = av.AudioFrame.from_ndarray(block[None], format="s16", layout="mono")
                     frame.sample_rate, frame.pts = self._rate, tick * size
@@ -107,3 +113,45 @@ class Stream(threading.Thread):
                     output.mux(video.encode(picture))
                 if (tick := tick + 1) == 5:
                     self.flowing.set()
+
+
+class HlsCamera(http.server.ThreadingHTTPServer):
+    """Lists a new segment of the samples as each is over, with three of them old at the start."""
+
+    def __init__(self, folder, samples, rate, segment_seconds):
+        folder.mkdir()
+        options = {"hls_time": str(segment_seconds), "hls_list_size": "0"}
+        with av.open(str(folder / "all.m3u8"), "w", format="hls", options=options) as output:
+            stream = output.add_stream("aac", rate=rate, layout="mono")
+            frame = av.AudioFrame.from_ndarray(samples[None], format="fltp", layout="mono")
+            frame.sample_rate, frame.pts = rate, 0
+            output.mux([*stream.encode(frame), *stream.encode(None)])
+        super().__init__(("127.0.0.1", 0), partial(_HlsRequest, directory=folder))
+        self.url = f"http://127.0.0.1:{self.server_port}/live.m3u8"
+        self.segment_seconds, self.began = segment_seconds, None
+        self.most_segments, self.requests_to_refuse = len(list(folder.glob("*.ts"))), 0
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def playlist(self):
+        self.began = self.began or time.monotonic()
+        listed = 3 + int((time.monotonic() - self.began) / self.segment_seconds)
+        listed = min(listed, self.most_segments)
+        lines = ["#EXTM3U", f"#EXT-X-TARGETDURATION:{self.segment_seconds}"]
+        lines.append(f"#EXT-X-MEDIA-SEQUENCE:{listed - 3}")
+        for number in range(listed - 3, listed):
+            lines += [f"#EXTINF:{self.segment_seconds},", f"all{number}.ts"]
+        return "\n".join([*lines, ""])
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+
+
+class _HlsRequest(http.server.SimpleHTTPRequestHandler):
+    def send_head(self):
+        if self.server.requests_to_refuse:
+            self.server.requests_to_refuse -= 1
+            return self.send_error(503)
+        if self.path == "/live.m3u8":
+            Path(self.directory, "live.m3u8").write_text(self.server.playlist())
+        return super().send_head()
