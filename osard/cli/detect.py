@@ -1,6 +1,6 @@
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 SHORT_SECONDS = 10  # such a file may be all sound, which is then taken for the background
 
 
-def alerts_in(path: Path, config: "DetectorConfig") -> Iterator[dict[str, Any]]:
+def alerts_in(
+    path: Path, config: "DetectorConfig", tell_seconds: Callable[[float], None] | None = None
+) -> Iterator[dict[str, Any]]:
     """In the order in which they were decided, each once its end is known."""
     from osard.core.detector import Detector
     from osard.core.types import Alert, End, Event
@@ -51,8 +53,29 @@ def alerts_in(path: Path, config: "DetectorConfig") -> Iterator[dict[str, Any]]:
         for block in blocks:
             yield from finished(detector.feed(block))
         yield from finished(detector.flush())
+        if tell_seconds:
+            tell_seconds(detector.segmenter.position / rate)
         if not detector.tracker.alerts and detector.segmenter.position < SHORT_SECONDS * rate:
             notice(f"{path}: no sound rose above its background; begin with a moment of quiet")
+
+
+def config_for(folder: Path | None, listen: str | None) -> "DetectorConfig":
+    from osard.assembly.listening import listening
+    from osard.assembly.loading import load_model
+    from osard.backbone.network import find_backbone
+    from osard.core.scorer import DetectorConfig
+    from osard.storage.models import ModelStore
+
+    backbone = find_backbone()
+    loaded = folder and load_model(ModelStore(folder), backbone)
+    if folder and not loaded:
+        raise UserError(
+            f"there is no model in {folder}; make one with `osard train CLIPS --model {folder}`"
+        )
+    names = None if listen is None else [name.strip() for name in listen.split(",") if name.strip()]
+    ready_made = listening(names, backbone, notice)
+    scorers = (*(loaded.scorers if loaded else ()), *ready_made.scorers)
+    return DetectorConfig(scorers, describe=ready_made.describe)
 
 
 @click.command()
@@ -74,22 +97,7 @@ def detect(files: tuple[Path, ...], folder: Path | None, listen: str | None) -> 
 
     Prints a JSON line for each alert, or a table on a terminal. Times are seconds into the file.
     """
-    from osard.assembly.listening import listening
-    from osard.assembly.loading import load_model
-    from osard.backbone.network import find_backbone
-    from osard.core.scorer import DetectorConfig
-    from osard.storage.models import ModelStore
-
-    backbone = find_backbone()
-    loaded = folder and load_model(ModelStore(folder), backbone)
-    if folder and not loaded:
-        raise UserError(
-            f"there is no model in {folder}; make one with `osard train CLIPS --model {folder}`"
-        )
-    names = None if listen is None else [name.strip() for name in listen.split(",") if name.strip()]
-    ready_made = listening(names, backbone, notice)
-    scorers = (*(loaded.scorers if loaded else ()), *ready_made.scorers)
-    config = DetectorConfig(scorers, describe=ready_made.describe)
+    config = config_for(folder, listen)
     faults, as_table = [], sys.stdout.isatty()
     for path in files:
         if as_table:

@@ -93,6 +93,14 @@ def describe(result: dict[str, Any]) -> str:
     return "\n\n".join(parts)
 
 
+def _refuse_all_but(*names: str) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        source = context.get_parameter_source(option.name or "")
+        if option.name not in names and source == click.core.ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{option.opts[0]} has no effect with --model or --listen")
+
+
 @click.command()
 @click.argument("clips", type=PATH)
 @click.option(
@@ -147,6 +155,10 @@ def describe(result: dict[str, Any]) -> str:
     default=0,
     help="Make those scenes louder or quieter.",
 )
+@click.option(
+    "--model", "folder", type=PATH, metavar="DIR", help="Score this model on long recordings."
+)
+@click.option("--listen", metavar="A,B|none", help="Score these ready-made labels on them.")
 @click.option("--html", "report_path", type=PATH, metavar="FILE", help="Write a report with plots.")
 @json_option
 @recipe_options
@@ -164,6 +176,8 @@ def evaluate(
     clips_per_class: int | None,
     camera: bool,
     gain_db: float,
+    folder: Path | None,
+    listen: str | None,
     report_path: Path | None,
     as_json: bool,
     **choices: Any,
@@ -171,7 +185,18 @@ def evaluate(
     """Cross-validate a method on labelled clips.
 
     With neither --known nor --unknown the set is closed.
+
+    With --model or --listen, CLIPS holds long recordings with a label file beside each, and the
+    result is the share of their sounds found and the false alerts an hour.
     """
+    if folder or listen is not None:
+        from osard.cli.recordings import describe_recordings, evaluate_recordings
+
+        _refuse_all_but("clips", "folder", "listen", "as_json")
+        result = evaluate_recordings(clips, folder, listen)
+        click.echo(json.dumps(result) if as_json else describe_recordings(result))
+        return
+
     from osard.errors import UserError
     from osard.evaluation.protocol import Protocol
     from osard.evaluation.scenes import Surroundings

@@ -61,7 +61,7 @@ def audio_files(folder: Path, deep: bool = True) -> list[Path]:
     return found
 
 
-def _label_file(recording: Path) -> Path | None:
+def label_file(recording: Path) -> Path | None:
     names = {
         f"{stem}{suffix}".lower()
         for stem in (recording.stem, recording.name)
@@ -79,7 +79,7 @@ class Collection:
         self._recordings: list[tuple[Path, Path, list[Mark]]] = []
         single = os.path.isfile(root)
         for path in [root] if single else audio_files(root, deep=False):
-            marked = _label_file(path)
+            marked = label_file(path)
             if not marked or not (marks := label_files.read_marks(marked)):
                 raise UserError(
                     f"{path}: has no label; put it in a folder named after its sound, or put "
