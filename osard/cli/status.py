@@ -17,10 +17,8 @@ def _model(model: dict[str, Any] | None, with_labels: bool = True) -> str:
 
 
 def _describe(status: dict[str, Any], sounds: list[dict[str, Any]]) -> str:
-    broker = (
-        status["broker"]
-        and f"{status['broker']}, {'connected' if status['broker_connected'] else 'not connected'}"
-    )
+    link = f"connected by {status['broker_protocol']}" if status["broker_connected"] else None
+    broker = status["broker"] and f"{status['broker']}, {link or 'not connected'}"
     head = [
         (
             status["name"],

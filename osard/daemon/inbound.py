@@ -74,11 +74,11 @@ class Inbound:
         if config.fleet and topic == fleet.model_topic(config.fleet):
             if payload:
                 self._models.offer(partial(self._runtime.adopt_pushed_model, payload))
-        elif retained:  # a command left on the broker would run again at every connection
-            return
         elif own == topic:
             if payload == b"online":
-                self._publisher.offer(self._publisher.announce_again, True)
+                self._publisher.offer(self._publisher.greet_hub, not retained)
+        elif retained:  # a command left on the broker would run again at every connection
+            return
         elif own == "status":
             if payload == b"offline":  # the late will of an earlier connection, or a namesake's
                 self._publisher.offer(self._publisher.publish, "status", "online", True)

@@ -4,20 +4,27 @@ import json
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from osard.core.types import Alert, Clip, Event
 from osard.daemon.event_store import EventStore
 from osard.daemon.listener import Listener
 from osard.outputs.discovery import Announcer
+from osard.outputs.hub import Hub
+from osard.outputs.levels import Level, LevelSummary
 from osard.outputs.outbox import Outbox
+from osard.outputs.receipts import Receipts
+from osard.outputs.topics import Subscriptions
 from osard.outputs.view import View
 from osard.storage.journal import Delivery, Record
 
 if TYPE_CHECKING:
     from osard.outputs.broker import Connector, Login, Session
+    from osard.outputs.model_feed import ModelFeed
 
 MOST_QUEUED = 500
 GOODBYE_SECONDS = 1.0
@@ -25,19 +32,33 @@ GOODBYE_SECONDS = 1.0
 
 class Publisher(threading.Thread):
     def __init__(
-        self, event_store: EventStore, announcer: Announcer, on_message: Callable[[Any], None]
+        self, event_store: EventStore, state_dir: Path, on_message: Callable[[Any], None]
     ) -> None:
         super().__init__(name="publisher", daemon=True)
         self.outbox = Outbox(event_store.journal.update)
-        self.fault: str | None = None
         self.turns = self.dropped = self.connections = 0
         self.session: Session | None = None
         self.connector: Connector | None = None
-        self._event_store, self._announcer, self._on_message = event_store, announcer, on_message
+        self._event_store, self._on_message = event_store, on_message
+        self._announcer = Announcer(state_dir / "announced.json")
+        self._hub = Hub(state_dir / "hub-seen")
+        self._receipts = Receipts()
+        self._summaries: defaultdict[str, LevelSummary] = defaultdict(LevelSummary)
+        self._model_feed: ModelFeed | None = None
+        self._outage: str | None = None
         self._work: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self._login: Login | None = None
         self._view = View("", {})
-        self._topics: tuple[str, ...] = ()
+        self._topics = Subscriptions()
+
+    @property
+    def fault(self) -> str | None:
+        if not self.session:
+            return self._outage
+        complaint = self._receipts.complaint
+        if complaint:
+            return f"the broker {self._login} {complaint}"
+        return self._announcer.shortfall or (self._model_feed.fault if self._model_feed else None)
 
     @property
     def queued(self) -> int:
@@ -93,13 +114,16 @@ class Publisher(threading.Thread):
             if record.delivery <= Delivery.ANNOUNCED:
                 self.outbox.add(record, is_end=True)
 
-    def configure(self, login: "Login | None", view: View, topics: tuple[str, ...]) -> None:
+    def configure(self, login: "Login | None", view: View, topics: Subscriptions) -> None:
         if (login, view.name, topics) != (self._login, self._view.name, self._topics):
             self.say_goodbye()
             self._login, self._topics = login, topics
             if login:
                 from osard.outputs.broker import Connector, Session
+                from osard.outputs.model_feed import ModelFeed
 
+                if topics.model_topic:
+                    self._model_feed = ModelFeed(login, topics.model_topic, self._on_message)
                 self.outbox.max_age_seconds = login.config.max_alert_age_seconds
                 new_session = partial(
                     Session,
@@ -118,28 +142,40 @@ class Publisher(threading.Thread):
         self._view = view
         if self.session and self._login:
             sounding = {f"{view.base}/{topic}" for topic in self.outbox.sounding()}
-            for topic, payload in self._announcer.changes(view, self._login.config):
+            changes = self._announcer.changes(view, self._login.config, self.session.fits)
+            for topic, payload in changes:
                 if topic not in sounding:
-                    self.session.publish(topic, payload, retain=True)
+                    self._publish(topic, payload, retain=True)
 
-    def announce_again(self, hub_returned: bool = False) -> None:
-        self._announcer.forget_sent(hub_returned)
-        self.show(self._view)
-        self.publish("status", "online", retain=True)
-        self.repeat_states({}, 0)
+    def greet_hub(self, is_fresh: bool) -> None:
+        missed = self._hub.saw_birth(is_fresh)
+        if is_fresh:
+            self._announce_again(hub_returned=True)
+            for topic, payload in missed:
+                self.publish(topic, payload)
+            self.tick()
 
-    def repeat_states(self, levels: dict[str, dict[str, float]], older_seconds: float) -> None:
+    def tick(self) -> None:
+        self.outbox.drop_stale()
+        if self.session and not self.outbox.is_connected and not self._hub.is_awaited:
+            self.outbox.connect(self._publish_from_outbox)
+        if self.session and self._model_feed:
+            self._model_feed.keep_open()
+
+    def repeat_states(self, levels: Mapping[str, Level], older_seconds: float) -> None:
         for topic in self.outbox.sounding(older_seconds):
             self.publish(topic, "ON")
         for source, level in levels.items():
             self.publish(f"{source}/level", json.dumps(level), qos=0)
+            if self._summaries[source].add(level):
+                self._publish_summary(source)
+        if refused := self._receipts.refused:
+            self._announcer.forget_refused(refused)
+            self.show(self._view)
+            self.outbox.retry_refused()
 
     def publish(self, topic: str, payload: str, retain: bool = False, qos: int = 1) -> int:
-        return (
-            self.session.publish(f"{self._view.base}/{topic}", payload, retain, qos)
-            if self.session
-            else 0
-        )
+        return self._publish(f"{self._view.base}/{topic}", payload, retain, qos)
 
     def say_goodbye(self) -> None:
         """A clean disconnect sends no will, so the box says itself that it is going."""
@@ -151,8 +187,42 @@ class Publisher(threading.Thread):
             for source in self._view.sources:
                 self.publish(f"{source}/status", "offline", retain=True)
             session.close(f"{self._view.base}/status", GOODBYE_SECONDS)
-        self.session = self.connector = self.fault = None
+        self.connector = self._outage = None
+        self._drop_session()
+        self._receipts, self._model_feed = Receipts(), None
+
+    def _publish(self, topic: str, payload: str, retain: bool, qos: int = 1) -> int:
+        if not self.session:
+            return 0
+        number = self.session.publish(topic, payload, retain, qos)
+        if qos:
+            self._receipts.expect(number, topic, self.session.packet_bytes(topic, payload))
+        return number
+
+    def _publish_from_outbox(self, topic: str, payload: str, retain: bool) -> int:
+        if topic.partition("/")[2] == "event":
+            self._hub.note_alert(topic, payload)
+        return self.publish(topic, payload, retain)
+
+    def _publish_summary(self, source: str) -> None:
+        if summary := self._summaries[source].latest:
+            self.publish(f"{source}/level/summary", json.dumps(summary), qos=0)
+
+    def _announce_again(self, hub_returned: bool = False) -> None:
+        self._announcer.forget_sent(hub_returned)
+        self.show(self._view)
+        self.publish("status", "online", retain=True)
+        for topic in self.outbox.sounding():
+            self.publish(topic, "ON")
+        for source in self._view.sources:
+            self._publish_summary(source)
+
+    def _drop_session(self) -> None:
+        self.session = None
         self.outbox.connect(None)
+        self._receipts.connection_ended()
+        if self._model_feed:
+            self._model_feed.close()
 
     def _connection_changed(
         self, connector: "Connector", session: "Session | None", fault: str | None
@@ -161,17 +231,26 @@ class Publisher(threading.Thread):
             if session:
                 session.close()
             return
-        self.session, self.fault = session, fault
-        self.outbox.connect(None)
-        if session:
-            self.connections += 1
-            session.client.subscribe([(topic, 1) for topic in self._topics])
-            self.announce_again()
-            self.outbox.connect(self.publish)
+        if not session:
+            self._outage = fault
+            self._drop_session()
+            return
+        if self._outage and session.login.config.discovery:
+            self._hub.expect_birth()
+        self.session, self._outage = session, None
+        self.connections += 1
+        session.largest_bytes = min(session.largest_bytes, self._receipts.largest_bytes)
+        # At QoS 1, Mosquitto 2.0 waits for ever for the receipts of what it dropped as too large.
+        session.client.subscribe([(topic, 0) for topic in self._topics.topics])
+        self._announce_again()
+        self.tick()
 
-    def _acknowledge(self, session: "Session", number: int) -> None:
+    def _acknowledge(self, session: "Session", number: int, refusal: str | None) -> None:
         if session is self.session:
-            self.outbox.acknowledge(number)
+            self.outbox.acknowledge(number, refused=bool(refusal))
+            if self._receipts.settle(number, refusal):
+                self._announce_again()
+                self.outbox.retry_refused()
 
     def _begin(self, source: str, alert: Alert, began_uptime: float) -> None:
         self._send(self._event_store.begin(source, alert, began_uptime), is_end=False)

@@ -26,7 +26,6 @@ from osard.daemon.pushed import PushedModel
 from osard.daemon.report import info_of, view_of
 from osard.daemon.setup import Setup, own_model, prepare
 from osard.errors import UserError
-from osard.outputs.discovery import Announcer
 from osard.outputs.topics import subscriptions
 from osard.outputs.view import View
 from osard.storage.overrides import Key, Overrides, Value
@@ -46,9 +45,7 @@ class Runtime:
         self.training = threading.Lock()
         self.event_store = EventStore(config)
         self.console = ConsoleAccess(config)
-        self.publisher = Publisher(
-            self.event_store, Announcer(config.state_dir / "announced.json"), on_message
-        )
+        self.publisher = Publisher(self.event_store, config.state_dir, on_message)
         self.classifier = Classifier(self.publisher.deliver)
         self._config_path = config_path
         self.overrides = Overrides(config.state_dir / "overrides.json")

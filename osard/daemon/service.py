@@ -143,7 +143,7 @@ class Service:
             if all(now > before for now, before in zip(turns, fed_at_turns, strict=True)):
                 fed_at_turns = turns
                 systemd.notify("WATCHDOG=1")
-            publisher.offer(publisher.outbox.drop_stale)
+            publisher.offer(publisher.tick)
             if (now := time.monotonic()) >= repeat_at:
                 repeat_at = now + REPEAT_SECONDS
                 levels = {

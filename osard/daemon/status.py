@@ -41,6 +41,7 @@ def _source_status(runtime: Runtime, name: str, listener: Listener | None) -> di
 
 def status_of(runtime: Runtime) -> dict[str, Any]:
     publisher, listeners, info = runtime.publisher, runtime.classifier.listeners, info_of(runtime)
+    session = publisher.session
     return info | {
         "name": runtime.setup.config.name,
         "version": __version__,
@@ -50,7 +51,8 @@ def status_of(runtime: Runtime) -> dict[str, Any]:
             name: _source_status(runtime, name, listeners.get(name)) for name in info["sources"]
         },
         "broker": runtime.setup.login and str(runtime.setup.login),
-        "broker_connected": bool(publisher.session),
+        "broker_connected": bool(session),
+        "broker_protocol": session and session.version,
         "broker_reconnects": max(publisher.connections - 1, 0),
         "outbox": len(publisher.outbox),
         "alerts_expired": publisher.outbox.expired,

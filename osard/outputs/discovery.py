@@ -1,7 +1,7 @@
 """Home Assistant's device discovery: one device for each source."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,16 @@ from osard.storage.files import write_atomically
 
 OFF_DELAY_SECONDS = 30  # a sensor clears itself if osard dies; long sounds repeat their ON
 MOST_REMEMBERED = 500
+LEVELS = (
+    ("Level", "level_dbfs", "mean_dbfs"),
+    ("Peak level", "peak_dbfs", "peak_dbfs"),
+    ("Noise floor", "noise_floor_dbfs", "noise_floor_dbfs"),
+)
+# What a device keeps when it is too large for the broker. Alerts come first.
+SMALLER_DEVICES = {
+    "the controls": ("event", "binary_sensor", "sensor"),
+    "all but the Sound event": ("event",),
+}
 
 Components = dict[str, dict[str, Any]]
 
@@ -29,7 +39,7 @@ def _components(view: View, name: str, source: SourceView, commands: bool) -> Co
             "unique_id": f"osard_{key}",
             "name": title,
             "default_entity_id": f"{platform}.{slug(f'{view.name} {name} {title}')}",
-            "state_topic": f"{topic}/{state.partition('#')[0]}",
+            "state_topic": f"{topic}/{state}",
             "availability": box + [{"topic": f"{topic}/status"}] * needs_audio,
             "availability_mode": "all",
             **more,
@@ -59,11 +69,12 @@ def _components(view: View, name: str, source: SourceView, commands: bool) -> Co
         value_template="{{ 'ON' if value_json.problem else 'OFF' }}",
         json_attributes_topic=f"{topic}/health",
     )
-    for title, key in (("Level", "level_dbfs"), ("Noise floor", "noise_floor_dbfs")):
+    for title, name_in_id, key in LEVELS:
         add(
             "sensor",
             title,
-            f"level#{key}",
+            f"level#{name_in_id}",
+            state_topic=f"{topic}/level/summary",
             value_template=f"{{{{ value_json.{key} }}}}",
             unit_of_measurement="dBFS",
             state_class="measurement",
@@ -85,10 +96,27 @@ def _components(view: View, name: str, source: SourceView, commands: bool) -> Co
     return components
 
 
+def _device(view: View, name: str) -> dict[str, Any]:
+    return {
+        "device": {
+            "identifiers": [f"osard_{identifier(view.name, name)}"],
+            "name": f"{view.name} {name}",
+            "manufacturer": "osard",
+            "sw_version": __version__,
+        },
+        "origin": {"name": "osard", "sw_version": __version__},
+    }
+
+
+def _payload(device: dict[str, Any], components: Components) -> str:
+    return json.dumps(device | {"components": components}, separators=(",", ":"))
+
+
 class Announcer:
     """Works out which retained messages to send, and remembers on disk what must be taken back."""
 
     def __init__(self, path: Path) -> None:
+        self.shortfall: str | None = None
         self._path = path
         self._sent: dict[str, str] = {}
         self._hub_returned = False
@@ -102,22 +130,26 @@ class Announcer:
         self._sent.clear()
         self._hub_returned = hub_returned
 
-    def changes(self, view: View, config: MqttConfig) -> Iterator[tuple[str, str]]:
+    def forget_refused(self, topics: Iterable[str]) -> None:
+        for topic in topics:
+            self._sent.pop(topic, None)
+
+    def changes(
+        self, view: View, config: MqttConfig, fits: Callable[[str, str], bool]
+    ) -> Iterator[tuple[str, str]]:
         announced: dict[str, Components] = {}
+        shortfall = None
         for name, source in view.sources.items() if config.discovery else ():
-            device = f"osard_{identifier(view.name, name)}"
-            topic = f"{config.discovery_prefix}/device/{device}/config"
-            components = _components(view, name, source, config.commands)
-            message = {
-                "device": {
-                    "identifiers": [device],
-                    "name": f"{view.name} {name}",
-                    "manufacturer": "osard",
-                    "sw_version": __version__,
-                },
-                "origin": {"name": "osard", "sw_version": __version__},
-                "components": components,
-            }
+            device = _device(view, name)
+            topic = f"{config.discovery_prefix}/device/{device['device']['identifiers'][0]}/config"
+            whole = components = _components(view, name, source, config.commands)
+            for left_out, platforms in SMALLER_DEVICES.items():
+                if not fits(topic, _payload(device, components)):
+                    components = {k: c for k, c in whole.items() if c["platform"] in platforms}
+                    shortfall = (
+                        f"Home Assistant is not shown {left_out} of {name}, since the broker "
+                        "limits the size of messages; raise its limit"
+                    )
             # Leaving a component out does not remove it: it must be sent with its platform alone.
             # If Home Assistant was down just then, it removes only what it has been shown again,
             # so what is gone is remembered until its next start.
@@ -126,14 +158,14 @@ class Announcer:
                 [(key, old) for key, old in before if key not in components][-MOST_REMEMBERED:]
             )
             announced[topic] = components if self._hub_returned else gone | components
-            if self._sent.get(topic) != (payload := json.dumps(message)):
-                if gone and self._hub_returned:
-                    yield topic, json.dumps(message | {"components": components | gone})
-                if gone:
-                    removals = {key: {"platform": old["platform"]} for key, old in gone.items()}
-                    yield topic, json.dumps(message | {"components": components | removals})
+            if self._sent.get(topic) != (payload := _payload(device, components)):
+                removals = {key: {"platform": old["platform"]} for key, old in gone.items()}
+                for extra in filter(None, (gone if self._hub_returned else {}, removals)):
+                    if fits(topic, step := _payload(device, components | extra)):
+                        yield topic, step
                 self._sent[topic] = payload
                 yield topic, payload
+        self.shortfall = shortfall
         self._hub_returned = False
         for topic, payload in retained_state(view).items():
             announced[topic] = {}

@@ -2,8 +2,9 @@
 
 import json
 import queue
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,11 @@ from typing import Any
 from osard.config.schema import Config
 from osard.errors import UserError
 from osard.outputs import fleet
-from osard.outputs.broker import Login, Session
+from osard.outputs.broker import FOR_MODELS, TOO_LARGE, Login, Session
 from osard.outputs.view import ROOT
 from osard.storage.models import ModelStore
 
-QUIET_SECONDS, LONGEST_SECONDS, PUSH_SECONDS = 0.5, 5.0, 60.0
+QUIET_SECONDS, LONGEST_SECONDS, READ_BACK_SECONDS = 0.5, 5.0, 3.0
 
 
 class Visit:
@@ -23,19 +24,59 @@ class Visit:
         if not config.mqtt:
             raise UserError("this needs a broker: give --config a file with an mqtt section")
         self._messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self.session = Session(Login.read(config.mqtt), self._messages.put)
-        self.session.open()
+        self._answered = threading.Event()
+        self._refusal: str | None = None
+        self._session = Session(
+            Login.read(config.mqtt), self._messages.put, self._on_ack, terms=FOR_MODELS
+        )
+        self._session.open()
+        client = self._session.client
+        client.on_subscribe = client.on_unsubscribe = lambda *details: self._answered.set()
 
-    def retained(self, *topics: str) -> Iterator[Any]:
-        self.session.client.subscribe([(topic, 1) for topic in topics])
+    def retained(self, *topics: str, quiet_seconds: float = QUIET_SECONDS) -> Iterator[Any]:
+        client = self._session.client
+        self._ask(lambda: client.subscribe([(topic, 1) for topic in topics]), LONGEST_SECONDS)
         deadline = time.monotonic() + LONGEST_SECONDS
         with suppress(queue.Empty):
             while time.monotonic() < deadline:
-                yield self._messages.get(timeout=QUIET_SECONDS)
-        self.session.client.unsubscribe(list(topics))
+                yield self._messages.get(timeout=quiet_seconds)
+        # This answer comes behind any large message that is still on its way.
+        self._ask(lambda: client.unsubscribe(list(topics)), FOR_MODELS.keepalive_seconds)
+        while not self._messages.empty():
+            yield self._messages.get()
+
+    def retain(self, topic: str, payload: bytes) -> None:
+        """Reads it back, since a broker may acknowledge a message and drop it."""
+        if not self._ask(
+            lambda: self._session.publish(topic, payload, retain=True), FOR_MODELS.keepalive_seconds
+        ):
+            reason = f"the connection broke, perhaps because {TOO_LARGE}"
+        elif self._refusal:
+            reason = self._refusal
+        elif any(
+            m.payload == payload for m in self.retained(topic, quiet_seconds=READ_BACK_SECONDS)
+        ):
+            return
+        else:
+            reason = "it cannot be read back; check the broker's size limit and access rules"
+        raise UserError(f"the broker did not take the {len(payload)} bytes for {topic}: {reason}")
+
+    def _on_ack(self, session: Session, number: int, refusal: str | None) -> None:
+        self._refusal = refusal
+        self._answered.set()
+
+    def _ask(self, send: Callable[[], object], seconds: float) -> bool:
+        """Whether the broker answered."""
+        self._answered.clear()
+        send()
+        deadline = time.monotonic() + seconds
+        while not self._answered.wait(0.1):
+            if self._session.lost.is_set() or time.monotonic() > deadline:
+                return False
+        return True
 
     def close(self) -> None:
-        self.session.close()
+        self._session.close()
 
 
 def boxes(config: Config) -> dict[str, dict[str, Any]]:
@@ -74,22 +115,10 @@ def push(config: Config, model_dir: Path) -> dict[str, Any]:
             with suppress(UserError):
                 last = fleet.unpack(fleet.verified(message.payload, key)).serial
         serial = fleet.next_serial(last)
-        sent = visit.session.client.publish(
-            topic, fleet.sign(fleet.pack(store, manifest, serial), key), qos=1, retain=True
-        )
-        deadline = time.monotonic() + PUSH_SECONDS
-        with suppress(RuntimeError):  # paho's word for a lost connection
-            while (
-                not sent.is_published()
-                and not visit.session.lost.is_set()
-                and time.monotonic() < deadline
-            ):
-                sent.wait_for_publish(0.2)
-            if sent.is_published():
-                return {
-                    "version": manifest.version,
-                    "serial": serial,
-                    "labels": list(manifest.labels),
-                    "group": config.fleet.group,
-                }
-    raise UserError("the broker did not take the model; does it limit the size of messages?")
+        visit.retain(topic, fleet.sign(fleet.pack(store, manifest, serial), key))
+    return {
+        "version": manifest.version,
+        "serial": serial,
+        "labels": list(manifest.labels),
+        "group": config.fleet.group,
+    }

@@ -1,5 +1,7 @@
 """The topics that a box subscribes to."""
 
+from typing import NamedTuple
+
 from osard.config.schema import Config
 from osard.outputs import fleet
 from osard.outputs.view import ROOT
@@ -7,12 +9,17 @@ from osard.outputs.view import ROOT
 COMMAND_TOPICS = ("command", "+/listening/set", "+/threshold/+/set", "+/enabled/+/set")
 
 
-def subscriptions(config: Config) -> tuple[str, ...]:
+class Subscriptions(NamedTuple):
+    topics: tuple[str, ...] = ()
+    model_topic: str | None = None
+
+
+def subscriptions(config: Config) -> Subscriptions:
     if not config.mqtt:
-        return ()
+        return Subscriptions()
     own = ("status", "info", *(COMMAND_TOPICS if config.mqtt.commands else ()))
-    return (
-        *(f"{ROOT}/{config.name}/{topic}" for topic in own),
-        f"{config.mqtt.discovery_prefix}/status",
-        *([fleet.model_topic(config.fleet)] if config.fleet else []),
+    hub = f"{config.mqtt.discovery_prefix}/status"
+    return Subscriptions(
+        (*(f"{ROOT}/{config.name}/{topic}" for topic in own), hub),
+        fleet.model_topic(config.fleet) if config.fleet else None,
     )

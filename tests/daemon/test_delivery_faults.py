@@ -15,13 +15,6 @@ from rig.process import until
 from support import laid, need, noise, tone
 
 
-def lasting_broker(rig):
-    """It keeps a subscriber's messages through its own restart, so what is missing is osard's fault."""
-    return rig.broker(
-        extra=["persistence true", f"persistence_location {rig.folder}/", "max_queued_messages 0"]
-    )
-
-
 def is_delivered(daemon, count):
     events = daemon.events(count)
     return all(event["delivery"] == "delivered" for event in events) and events
@@ -33,9 +26,7 @@ def sent_fields(event):
 
 @pytest.mark.parametrize("fault", ["down at start", "restarted", "frozen", "refusing"])
 def test_alerts_wait_for_the_broker_and_keep_their_order_time_and_id(rig, model, fault):
-    broker = rig.broker(
-        password="right", extra=["persistence true", f"persistence_location {rig.folder}/"]
-    ).start()
+    broker = rig.broker(password="right", lasting=True).start()
     subscriber = rig.subscriber(broker, lasting=True)
     daemon = rig.daemon(
         model=model, mqtt=broker.config | {"username": "osard", "password_file": "password"}
@@ -82,7 +73,7 @@ def test_sigterm_ends_it_while_the_broker_is_frozen(rig):
 
 
 def test_an_old_alert_does_not_ring_late(rig, model):
-    broker = lasting_broker(rig).start()
+    broker = rig.broker(lasting=True).start()
     subscriber = rig.subscriber(broker, lasting=True)
     broker.terminate()
     daemon = rig.daemon(model=model, mqtt=broker.config | {"max_alert_age_seconds": 5}).start()
@@ -97,7 +88,7 @@ def test_an_old_alert_does_not_ring_late(rig, model):
 
 
 def test_after_kill_9_waiting_alerts_arrive_and_no_sensor_stays_on(rig, model):
-    broker = lasting_broker(rig).start()
+    broker = rig.broker(lasting=True).start()
     subscriber = rig.subscriber(broker, lasting=True)
     daemon = rig.daemon(model=model, mqtt=broker.config).start()
     room = daemon.hall.room
@@ -124,7 +115,7 @@ def test_after_kill_9_waiting_alerts_arrive_and_no_sensor_stays_on(rig, model):
 
 
 def test_1000_alerts_through_20_broker_restarts_and_20_kills(rig):
-    broker = lasting_broker(rig).start()
+    broker = rig.broker(lasting=True).start()
     subscriber = rig.subscriber(broker, topic="osard/box/hall/event", lasting=True)
     daemon = rig.daemon(mqtt=broker.config | {"max_alert_age_seconds": 3600}).start()
     beeps, rng = np.tile(laid(noise(2.5), (2, tone(0.2))), 30), random.Random(0)

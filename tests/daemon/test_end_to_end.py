@@ -20,6 +20,7 @@ TOPICS = {
     "+/event": "event",
     "+/event/end": "event_end",
     "+/level": "level",
+    "+/level/summary": "level_summary",
     "+/health": "health",
     "info": "info",
     "command": "command",

@@ -81,7 +81,7 @@ def test_life_with_home_assistant(rig, osard, model, tmp_path):
     hub.wait("binary_sensor.box_hall_problem", "off")
     hub.wait("switch.box_hall_listening", "on")
     until(lambda: hub.states().get("sensor.box_hall_noise_floor", "").startswith("-"))
-    assert len(hub.states()) == 5 + 4 + 4 + 3
+    assert len(hub.states()) == 6 + 6 + 6 + 5
 
     daemon.hall.play("knock", "rattle")
     assert hub.heard(2) == ["knock", "unknown"]
@@ -105,6 +105,7 @@ def test_life_with_home_assistant(rig, osard, model, tmp_path):
     daemon.start()
     hub.wait("binary_sensor.box_hall_doorbell", None)
 
+    until((daemon.state / "hub-seen").exists)
     room, daemon.hall.room = daemon.hall.room, tone(1)
     daemon.hall.send(laid(noise(5), (2, tone(3))))
     hub.wait(UNKNOWN, "on")
@@ -112,7 +113,13 @@ def test_life_with_home_assistant(rig, osard, model, tmp_path):
     hub.wait(UNKNOWN, "unavailable")
     daemon.hall.room = room
     daemon.events(6)
+    daemon.hall.play("knock")
+    daemon.events(7)
+    hub.freeze()  # so that osard is certain to be back first
     broker.start()
+    until(lambda: daemon.status()["broker_connected"])
+    hub.thaw()
+    hub.heard(6)
     hub.wait(UNKNOWN, "off")
 
     hub.stop()
@@ -122,5 +129,5 @@ def test_life_with_home_assistant(rig, osard, model, tmp_path):
     hub.wait(THRESHOLD, "1")
     until(lambda: hub.states().get("binary_sensor.box_hall_whistle") is None)
     daemon.hall.play("rattle")
-    assert hub.heard(6) == ["knock", "unknown", "unknown", "rattle", "unknown", "unknown"]
+    assert hub.heard(7) == ["knock", "unknown", "unknown", "rattle", *["unknown"] * 3]
     assert "Invalid" not in hub.log

@@ -1,4 +1,3 @@
-import sys
 import time
 from datetime import datetime
 
@@ -7,13 +6,9 @@ import psutil
 import pytest
 import soundfile
 
+from rig.daemon import patched
 from rig.process import until
 from support import RATE, laid, noise, tone, write_scene
-
-
-def patched(code):
-    """The real daemon, with one thing about it broken."""
-    return [sys.executable, "-c", f"{code}\nfrom osard.cli import main\nmain()"]
 
 
 @pytest.fixture

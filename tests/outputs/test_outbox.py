@@ -21,9 +21,10 @@ class Broker:
         self._open.append(number := next(self._numbers))
         return number
 
-    def acknowledge_all(self):
+    def acknowledge_all(self, refusing=()):
         while self._open:
-            self._outbox.acknowledge(self._open.pop(0))
+            number = self._open.pop(0)
+            self._outbox.acknowledge(number, refused=self.messages[number - 1][0] in refusing)
 
     def ids(self, topic="event"):
         return [json.loads(payload)["id"] for name, payload, _ in self.messages if name == topic]
@@ -105,7 +106,7 @@ def test_only_a_long_sound_has_its_state_repeated(outbox):
 
 
 @pytest.mark.parametrize("swept", [False, True])
-def test_an_old_event_is_marked_and_counted_and_never_sent(outbox, saved, swept):
+def test_an_old_event_is_marked_and_counted_and_never_sent(outbox, saved, swept, caplog):
     end(outbox, begin(outbox, "old", seconds_ago=200))
     begin(outbox, "new", "bell")
     if swept:
@@ -114,6 +115,35 @@ def test_an_old_event_is_marked_and_counted_and_never_sent(outbox, saved, swept)
     broker = Broker(outbox)
     assert (broker.ids(), broker.ids("event/end"), broker.states()) == (["new"], [], [])
     assert (outbox.expired, saved) == (1, [("old", Delivery.EXPIRED)])
+    assert "hall: the knock alert old expired" in caplog.text
+
+
+@pytest.mark.parametrize("duration", [None, 3590], ids=["still ringing", "just over"])
+def test_an_alarm_that_rang_through_the_outage_does_not_expire(outbox, duration):
+    begin(outbox, "a", "alarm", seconds_ago=3600).duration = duration
+    outbox.drop_stale()
+    broker = Broker(outbox)
+    assert (broker.ids(), broker.states("alarm"), outbox.expired) == (["a"], [("ON", False)], 0)
+
+
+def test_a_refused_alert_waits_holds_up_no_other_and_rings_its_sensor_once(outbox, saved):
+    broker = Broker(outbox)
+    end(outbox, begin(outbox, "a"))
+    for _ in range(3):
+        broker.acknowledge_all(refusing=["event"])
+        assert (saved, len(outbox)) == ([], 2)
+        outbox.retry_refused()
+    broker.acknowledge_all(refusing=["event"])
+    begin(outbox, "b", "bell")
+    broker.acknowledge_all()
+    outbox.retry_refused()
+    broker.acknowledge_all()
+    assert [(name, delivery.name) for name, delivery in saved] == [
+        ("b", "ANNOUNCED"),
+        ("a", "ANNOUNCED"),
+        ("a", "DELIVERED"),
+    ]
+    assert broker.states() == [("ON", False), ("OFF", True)]
 
 
 def test_the_end_of_an_announced_event_is_sent_however_late(outbox):
@@ -128,9 +158,14 @@ def test_the_end_of_an_announced_event_is_sent_however_late(outbox):
     assert (broker.ids("event/end"), broker.states()) == (["a"], [("OFF", True)])
 
 
-def test_the_oldest_makes_way_when_too_many_wait(outbox, monkeypatch):
-    monkeypatch.setattr(module, "MOST_WAITING", 4)
+def test_the_oldest_that_is_over_makes_way_when_too_many_wait(outbox, monkeypatch):
+    monkeypatch.setattr(module, "MOST_WAITING", 5)
+    begin(outbox, "ringing", "alarm")
     for name in "abc":
         end(outbox, begin(outbox, name))
     broker = Broker(outbox)
-    assert (broker.ids(), broker.ids("event/end"), outbox.expired) == (["b", "c"], ["b", "c"], 1)
+    assert (broker.ids(), broker.ids("event/end"), outbox.expired) == (
+        ["ringing", "b", "c"],
+        ["b", "c"],
+        1,
+    )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from paho.mqtt.client import Client, topic_matches_sub
 from paho.mqtt.enums import CallbackAPIVersion
 
+from osard.tls import client_context
 from rig.process import PATIENCE_SECONDS, Program, find_program, free_port, is_listening, until
 
 
@@ -31,17 +32,37 @@ def make_certificate(folder):
     return certificate, key
 
 
+def make_private_ca(folder):
+    """A CA and a server's certificate and key, with none of the extensions that are optional."""
+    (folder / "names").write_text("subjectAltName=IP:127.0.0.1")
+    for command in (
+        "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=home -out ca.pem -keyout ca.key",
+        "req -newkey rsa:2048 -nodes -subj /CN=broker -out request.pem -keyout key.pem",
+        "x509 -req -in request.pem -CA ca.pem -CAkey ca.key -extfile names -out server.pem",
+    ):
+        subprocess.run(["openssl", *command.split()], cwd=folder, check=True, capture_output=True)
+    return folder / "ca.pem", folder / "server.pem", folder / "key.pem"
+
+
 class Mosquitto(Program):
-    def __init__(self, folder, password=None, tls=False, extra=()):
+    def __init__(self, folder, password=None, tls=False, extra=(), for_listener=(), lasting=False):
+        """With `lasting`, it keeps a subscriber's messages through its own restart."""
         super().__init__(folder)
         self.port, self.password, self.certificate = free_port(), password, None
         lines = [
             f"user {getpass.getuser()}",
             *extra,
             f"listener {self.port} 127.0.0.1",
+            *for_listener,
             "set_tcp_nodelay true",
         ]
         lines.append(f"allow_anonymous {'false' if password else 'true'}")
+        if lasting:
+            lines += [
+                "persistence true",
+                f"persistence_location {folder}/",
+                "max_queued_messages 0",
+            ]
         if password:
             subprocess.run(
                 ["mosquitto_passwd", "-b", "-c", folder / "passwords", "osard", password],
@@ -50,8 +71,8 @@ class Mosquitto(Program):
             )
             lines.append(f"password_file {folder / 'passwords'}")
         if tls:
-            self.certificate, key = make_certificate(folder)
-            lines += [f"certfile {self.certificate}", f"keyfile {key}"]
+            self.certificate, own, key = make_private_ca(folder)
+            lines += [f"certfile {own}", f"keyfile {key}"]
         (folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")
 
     @property
@@ -97,7 +118,7 @@ class Subscriber:
         if broker.password:
             self.client.username_pw_set("osard", broker.password)
         if broker.certificate:
-            self.client.tls_set(str(broker.certificate))
+            self.client.tls_set_context(client_context(broker.certificate))
         self.client.connect("127.0.0.1", broker.port)
         self.client.loop_start()
         assert subscribed.wait(PATIENCE_SECONDS)

@@ -17,6 +17,11 @@ from rig.process import Program, free_port, until
 OSARD = [sys.executable, "-m", "osard"]
 
 
+def patched(code):
+    """The real command, with one thing about it changed."""
+    return [sys.executable, "-c", f"{code}\nfrom osard.cli import main\nmain()"]
+
+
 def environment_at(home, yamnet=None):
     """Nothing of the user's own, or of an installed service, is seen."""
     inherited = {
