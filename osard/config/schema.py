@@ -4,7 +4,7 @@ import socket
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from osard import limits
 from osard.config import places
@@ -16,11 +16,19 @@ from osard.errors import UserError
 
 RESERVED_SOURCES = ("status", "command", "reply", "info")
 
+
+def _host_alone(host: str) -> str:
+    if set(host) & set("/@=") or host.count(":") == 1:
+        raise ValueError("give the host name alone; a port or a login has keys of its own")
+    return host
+
+
+Host = Annotated[str, Field(pattern=r"^[^\s]+$", max_length=253), AfterValidator(_host_alone)]
 Port = Annotated[int, Field(ge=1, le=65_535)]
 
 
 class MqttConfig(Strict):
-    host: Annotated[str, Field(pattern=r"^[^\s]+$", max_length=253)]
+    host: Host
     port: Port | None = None
     username: Text | None = None
     password: SecretStr | None = None
@@ -33,15 +41,6 @@ class MqttConfig(Strict):
     discovery: bool = True
     discovery_prefix: Name = "homeassistant"
     max_alert_age_seconds: float = Field(120, ge=1, le=31 * 86_400)
-
-    @field_validator("host", mode="before")
-    @classmethod
-    def _is_a_host(cls, host: Any) -> Any:
-        if isinstance(host, str) and ("/" in host or "@" in host or host.count(":") == 1):
-            raise ValueError(
-                "give the host name alone; port, username and password are keys of their own"
-            )
-        return host
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -62,9 +61,9 @@ class MqttConfig(Strict):
 
 class ConsoleConfig(Strict):
     enabled: bool = True
-    host: Text = "127.0.0.1"
+    host: Host = "127.0.0.1"
     port: Port | None = None
-    public_urls: tuple[Annotated[str, Field(pattern=r"^https?://[^/\s]+/?$")], ...] = ()
+    public_urls: tuple[Annotated[str, Field(pattern=r"^https?://[^/@\s]+/?$")], ...] = ()
 
 
 class JournalConfig(Strict):
@@ -146,6 +145,10 @@ def read_secret(path: Path, key: str) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
             secret = file.read(10_000).rstrip("\r\n")
+    except FileNotFoundError:  # what was written there may be the secret itself
+        raise UserError(
+            f"{key}: there is no such file; a relative path starts at the configuration's folder"
+        ) from None
     except (OSError, UnicodeError) as error:
         reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
         raise UserError(f"{key}: cannot read {path}: {reason}") from None

@@ -20,12 +20,6 @@ from osard.config.validation import Place, Strict, Text, refuse_unknown_keys
 STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
 
 
-def _no_stream(value: Any) -> Any:
-    if isinstance(value, str) and "://" in value:  # these values are logged; a URL never is
-        raise ValueError("this looks like a stream's address; put it under `url`")
-    return value
-
-
 def without_card_number(device: str) -> str:
     return device.partition(" (hw:")[0]
 
@@ -43,7 +37,7 @@ class SourceConfig(Strict):
 
 
 class MicrophoneConfig(SourceConfig):
-    device: Annotated[Text, BeforeValidator(_no_stream)]
+    device: Text
     _has_twin: bool = False
 
     @property
@@ -87,12 +81,12 @@ class StreamConfig(SourceConfig):
 
 
 class FileConfig(SourceConfig):
-    file: Annotated[Place, BeforeValidator(_no_stream)]
+    file: Place
     speed: float = Field(1, ge=0.01, le=10_000)
 
 
 class PipeConfig(SourceConfig):
-    pipe: Annotated[Place, BeforeValidator(_no_stream)]
+    pipe: Place
     rate: int = Field(16_000, ge=8000, le=192_000)
     channels: int = Field(1, ge=1, le=256)
     format: Literal["s16le", "s32le", "f32le"] = "s16le"

@@ -1,7 +1,9 @@
 """Strict models, and their errors in words that name the key and the remedy."""
 
+import difflib
 import os
-from collections.abc import Callable, Collection, Iterable
+import re
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -19,7 +21,7 @@ from pydantic_core import PydanticCustomError
 from osard.errors import UserError, suggest
 from osard.names import checked_label, checked_name
 
-SECRET_KEYS = {"password", "url", "key", "audio", "clips"}
+OUT_OF_RANGE = ("greater_than", "greater_than_equal", "less_than", "less_than_equal")
 Checked = TypeVar("Checked", bound=BaseModel)
 
 
@@ -48,14 +50,27 @@ Name = Annotated[str, as_validator(lambda text: checked_name(text, "name"))]
 Threshold = Annotated[float, Field(ge=0, le=1)]
 
 
-def refuse_unknown_keys(values: Iterable[Any], known: Collection[str]) -> None:
-    for key in values:
-        if key not in known:
-            shown = str(key).partition(":")[0][:40]  # `password:secret` lacks only a space
-            remedy = "put a space after the colon" if ":" in key else suggest(shown, known)
-            raise PydanticCustomError(
-                "unknown_key", "unknown key; {remedy}", {"key": shown, "remedy": remedy}
-            )
+def refuse_unknown_keys(values: Mapping[Any, Any], known: Collection[str]) -> None:
+    """A key is named only if it cannot be a piece of a password that YAML has cut in two."""
+    for number, key in enumerate(values, 1):
+        if key in known:
+            continue
+        word = re.split(r"[^a-zA-Z_]", key)[0]
+        beside_secret = values.keys() & {"password", "url"}
+        if word != key and word in known:
+            shown, remedy = word, "write a colon and a space after it"
+        elif _is_misspelt(key, known) or (word == key and values[key] and not beside_secret):
+            shown, remedy = key[:40], suggest(key[:40], known)
+        else:
+            shown, remedy = f"(key {number})", suggest("", known)
+        raise PydanticCustomError(
+            "unknown_key", "unknown key; {remedy}", {"key": shown, "remedy": remedy}
+        )
+
+
+def _is_misspelt(key: str, known: Collection[str]) -> bool:
+    alike = [name for name in known if abs(len(name) - len(key)) <= 2]
+    return bool(difflib.get_close_matches(key.lower(), alike, cutoff=0.75))
 
 
 class Strict(BaseModel):
@@ -90,10 +105,6 @@ def _explain(error: Any) -> str:
         message = "should hold keys and values, as in {key: value}"
     elif error["type"] in ("tuple_type", "list_type"):
         message = "should be a list, as in [first, second]"
-    elif (
-        error["type"] != "value_error"
-        and not SECRET_KEYS & set(path)
-        and isinstance(error["input"], str | int | float)
-    ):
+    elif error["type"] in OUT_OF_RANGE:  # any other value may be a secret in the wrong place
         message += f", not {str(error['input'])[:40]!r}"
     return f"{'.'.join(path)}: {message}" if path else str(message)

@@ -3,7 +3,7 @@ from contextlib import suppress
 
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from osard.config import detection, schema, sources
@@ -68,7 +68,16 @@ def test_every_key_is_documented():
         ("sources: {a/b: {device: a}}", "cannot be part of an MQTT topic"),
         ("sources: {status: {device: a}}", "one of osard's own topics"),
         ("sources: {a: {url: 'ftp://a'}}", "sources.a.url: not a stream address"),
-        ("name: a\nname: b", "line 2: not valid YAML: the key 'name' is given twice"),
+        ("name: a\nname: b", "line 2: this key is given twice"),
+        ("colour: red", "colour: unknown key"),
+        ("mqtt: {host: a, password: b, prot: 1}", "mqtt.prot: unknown key; did you mean 'port'?"),
+        ("mqtt: {host: a, password: b, c: d}", "mqtt.(key 3): unknown key; choose from host"),
+        ("mqtt:\n  host: a\n  password: !abc", "line 3: YAML reads ! as a tag"),
+        ("mqtt:\n  host: a\n  password: !secret abc", "line 3: YAML reads ! as a tag"),
+        ("mqtt:\n  host: a\n  password: &abc", "line 3: nothing refers to the anchor"),
+        ("mqtt:\n  host: a\n  password: #abc", "line 3: YAML reads # as a comment"),
+        ("mqtt: {host: a, username: u, password: abc,tls}", "line 1: inside braces"),
+        ("sources:\n  a:\n    device: USB\n      channel=2", "line 4: it is indented further"),
         ("vad:\n\tmargin_db: 9", "line 2: not valid YAML: a tab"),
         ("- a", "expected keys"),
     ],
@@ -93,12 +102,53 @@ def test_a_mistake_names_the_file_the_key_and_the_remedy(load, text, message):
         "sources: {a: {device: 'rtsp://u:hunter2@a'}}",
         "sources: {a: {file: 'rtsp://u:hunter2@a'}}",
         "sources: {a: {rtsp://u:hunter2@a}}",
+        "mqtt: {host: a, username: u, password: abc,hunter2}",
+        "mqtt: {host: a, username: u, password: abc,hunter2: def}",
+        "mqtt: {host: a, password=hunter2}",
+        "mqtt:\n  host: a\n  password=hunter2: \n",
+        "mqtt:\n  host: a\n    password=hunter2",
+        "mqtt:\n  host: a\n  port: 1883\n    password:hunter2",
+        "mqtt:\n  host: a\n  tls: hunter2",
+        "mqtt:\n  host: a\n  password:\n  hunter2:",
+        "name: box\n  password:hunter2",
+        "sources:\n  rtsp://u:hunter2@a/live:\n    channel: 1",
+        "sources: {'u:hunter2@a': {device: a}}",
+        "listen: ['rtsps://a/hunter2']",
+        "console: {host: 'u:hunter2@a'}",
+        "console: {public_urls: ['https://u:hunter2@a']}",
     ],
 )
 def test_no_error_repeats_a_password(load, text):
     with pytest.raises(UserError) as refusal:
         load(text)
     assert "hunter2" not in str(refusal.value)
+
+
+@given(
+    st.sampled_from(
+        [
+            "mqtt: {host: a, username: u, password: %s}",
+            "mqtt:\n  host: a\n  username: u\n  password: %s\n",
+            "mqtt:\n  host: a\n  username: u\n    password: %s\n",
+            "sources: {a: {url: rtsp://u:%s@a/live}}",
+        ]
+    ),
+    st.lists(st.sampled_from([*"!&*#,:[]{}|>'\"%@=?\\ ", ": ", "QZ", "QZ", "QZ"]), min_size=1),
+)
+@settings(max_examples=500)
+def test_no_piece_of_any_unquoted_password_is_shown(load, template, pieces):
+    try:
+        shown = repr(load(template % "".join(pieces)))
+    except UserError as error:
+        shown = str(error)
+    assert "QZ" not in shown
+
+
+def test_a_password_given_as_its_files_name_is_not_shown(osard, tmp_path):
+    (tmp_path / "a.yaml").write_text("mqtt: {host: a, username: u, password_file: hunter2}")
+    message = osard("check", "--config", tmp_path / "a.yaml", fails=True)
+    assert "mqtt.password_file: there is no such file" in message
+    assert "hunter2" not in message
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -116,6 +166,8 @@ def test_values_mean_what_was_typed(load, encoding, tmp_path):
 def test_anchors_and_merges_work(load):
     config = load("sources:\n  a: &a {device: x, channel: 1}\n  b: {<<: *a, channel: 2}")
     assert (config.sources["b"].device, config.sources["b"].channel) == ("x", 2)
+    config = load("name: &name box\nmqtt: {host: *name, username: u, password: '!a,#b'}")
+    assert (config.mqtt.host, config.mqtt.password.get_secret_value()) == ("box", "!a,#b")
 
 
 def test_differences_name_each_change_and_no_secret(load):
