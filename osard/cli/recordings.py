@@ -8,17 +8,16 @@ from osard.cli.shared import counted, progress_bars, table
 from osard.errors import UserError
 from osard.evaluation.days import Tally
 from osard.evaluation.scenes import Span
-from osard.teaching.examples import audio_files, label_file
-from osard.teaching.label_files import read_marks
+from osard.teaching.examples import LabelFiles, audio_files
 
 
 def _truth(recording: Path) -> list[Span]:
-    if (marked := label_file(recording)) is None:
+    if not (found := LabelFiles().marks_on(recording)):
         raise UserError(
             f"{recording}: has no label file; put lines of start, end and label in "
             f"{recording.with_suffix('.txt').name}, or leave that empty if nothing is wanted"
         )
-    return [Span(mark.label, mark.start, mark.end) for mark in read_marks(marked)]
+    return [Span(mark.label, mark.start, mark.end) for marks in found.values() for mark in marks]
 
 
 def evaluate_recordings(root: Path, folder: Path | None, listen: str | None) -> dict[str, Any]:

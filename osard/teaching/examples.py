@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +24,7 @@ _CUT_OF = re.compile(
     r"_.-]+(?:part|cut|seg|segment|slice|chunk)[ _-]*\d+",
     re.IGNORECASE,
 )
+_RAVEN_TABLE = re.compile(r"(\.table\.\d+)?\.selections$")
 
 
 @dataclass(frozen=True)
@@ -61,37 +62,46 @@ def audio_files(folder: Path, deep: bool = True) -> list[Path]:
     return found
 
 
-def label_file(recording: Path) -> Path | None:
-    names = {
-        f"{stem}{suffix}".lower()
-        for stem in (recording.stem, recording.name)
-        for suffix in label_files.SUFFIXES
-    }
-    return next((path for path in _visible(recording.parent) if path.name.lower() in names), None)
+class LabelFiles:
+    """Finds a recording's label files, listing each folder only once."""
+
+    def __init__(self) -> None:
+        self._by_folder: dict[Path, defaultdict[str, list[Path]]] = {}
+
+    def marks_on(self, recording: Path) -> dict[Path, list[Mark]]:
+        if (by_name := self._by_folder.get(recording.parent)) is None:
+            by_name = self._by_folder[recording.parent] = defaultdict(list)
+            for path in _visible(recording.parent):
+                if path.suffix.lower() in label_files.SUFFIXES:
+                    by_name[_RAVEN_TABLE.sub("", path.stem.lower())].append(path)
+        found: dict[Path, list[Mark]] = {}
+        for path in by_name[recording.stem.lower()] + by_name[recording.name.lower()]:
+            seen = {mark for marks in found.values() for mark in marks}  # saved in two forms
+            found[path] = [m for m in label_files.read_marks(path, recording) if m not in seen]
+        return found
 
 
 class Collection:
     """What a folder holds. Audio is read only as the examples are taken, one at a time."""
 
     def __init__(self, root: Path, leave_out: Path | None = None) -> None:
-        self._root = root
+        single = os.path.isfile(root)
+        self._root = root.parent if single else root
         self._clips: list[tuple[str, Path]] = []
         self._recordings: list[tuple[Path, Path, list[Mark]]] = []
-        single = os.path.isfile(root)
+        self._label_files = LabelFiles()
         for path in [root] if single else audio_files(root, deep=False):
-            marked = label_file(path)
-            if not marked or not (marks := label_files.read_marks(marked)):
+            if not self._add_marks(path):
                 raise UserError(
                     f"{path}: has no label; put it in a folder named after its sound, or put "
                     f"lines of start, end and label in {path.with_suffix('.txt').name}"
                 )
-            self._recordings.append((path, marked, marks))
         for folder in () if single else filter(os.path.isdir, _visible(root)):
             if (leave_out and folder.resolve() == leave_out.resolve()) or (
                 folder / "manifest.json"
             ).exists():
                 continue  # a model keeps clips too
-            if files := audio_files(folder):
+            if files := [path for path in audio_files(folder) if not self._add_marks(path)]:
                 try:
                     label = checked_label(folder.name)
                 except UserError as error:
@@ -106,6 +116,12 @@ class Collection:
         }
         check_counts(len(labels), len(self))
 
+    def _add_marks(self, recording: Path) -> bool:
+        """Whether it has any."""
+        found = self._label_files.marks_on(recording)
+        self._recordings += [(recording, path, marks) for path, marks in found.items() if marks]
+        return any(found.values())
+
     def __len__(self) -> int:
         return len(self._clips) + sum(len(marks) for *_, marks in self._recordings)
 
@@ -118,8 +134,9 @@ class Collection:
             except UserError as error:
                 faults.append(str(error))
         for path, marked, marks in self._recordings:
+            name = path.relative_to(self._root).as_posix()
             for mark, audio in _cut(path, marked, marks):
-                yield Example(mark.label, f"{path.name}@{mark.start:g}", path.name, audio.to_flac())
+                yield Example(mark.label, f"{name}@{mark.start:g}", name, audio.to_flac())
         if faults:
             raise UserError("\n".join(faults[:20]))
 

@@ -1,3 +1,4 @@
+import time
 import unicodedata
 from contextlib import suppress
 
@@ -15,11 +16,13 @@ from osard.teaching.label_files import read_marks
 from support import RATE, write_clips, write_scene
 
 MARKS = [(2.0, 2.75, "knock"), (5.0, 6.1, "door bell")]
+RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\t{}Annotation\n"
 
 
 def marks_in(tmp_path, text):
     (tmp_path / "marks.txt").write_bytes(text.encode())
-    return [(mark.start, mark.end, mark.label) for mark in read_marks(tmp_path / "marks.txt")]
+    marks = read_marks(tmp_path / "marks.txt", tmp_path / "a.wav")
+    return [(mark.start, mark.end, mark.label) for mark in marks]
 
 
 @pytest.mark.parametrize(
@@ -31,6 +34,15 @@ def marks_in(tmp_path, text):
         'Hall, Monday\nonset,offset,event_label\n2,2.75,knock\n,,\n5, 6.1, "door bell"\n',
         "Label;Start (s);End (s)\nknock;2;2,75\ndoor bell;5;6,1\n",
         "audio/a.wav\thome\t2\t2.75\tknock\tmixture\naudio/a.wav\thome\t5\t6.1\tdoor bell\tmixture\n",
+        "a.wav\t2\t2.75\tknock\nb.wav\t3\t4\tdog\nA.flac\t5\t6.1\tdoor bell\n",
+        "filename,onset,offset,event_label\nb,,,\na,2,2.75,knock\nb,3,4,dog\na,5,6.1,door bell",
+        "start,duration,label\n2,0.75,knock\n5,1.1,door bell",
+        "start duration label\n2 0.75 knock\n5 1.1 door bell",
+        "Time (ms);Length (ms);What\n2000;750;knock\n5000;1100;door bell",
+        RAVEN.format("") + "1\tWaveform 1\t1\t2\t2.75\t500\tknock\n"
+        "1\tSpectrogram 1\t1\t2\t2.75\t500\tknock\n2\tWaveform 1\t1\t5\t6.1\t0\tdoor bell\n",
+        RAVEN.format("Begin Path\tFile Offset (s)\t") + "1\tS\t1\t3\t4\t0\tC:\\b.wav\t3\tdog\n"
+        "2\tS\t1\t62\t62.75\t0\tC:\\a.wav\t2\tknock\n3\tS\t1\t65\t66.1\t0\tC:\\a.wav\t5\tdoor bell\n",
     ],
 )
 def test_label_files_as_people_save_them(tmp_path, text):
@@ -54,6 +66,42 @@ def test_a_doubtful_line_is_named(tmp_path, line, message):
         marks_in(tmp_path, f"1\t2\tknock\n{line}\n")
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("b.wav\t2\t3\tknock", "its marks are for 'b.wav'"),
+        ("day1/a.wav\t2\t3\tknock\nday2/a.wav\t4\t5\tknock", "its marks are for 'day1/a.wav'"),
+        ("start (samples),end (samples),label\n20,90,knock", "give times in seconds"),
+        ("when,duration,label\n2,3,knock", "start `start`"),
+        (RAVEN.format("").replace("Annotation", "Notes") + "1\tS\t1\t2\t3\t0\tx", "`Annotation`"),
+    ],
+)
+def test_a_table_that_would_be_misread_is_refused(tmp_path, text, message):
+    with pytest.raises(UserError, match=message):
+        marks_in(tmp_path, text)
+
+
+@pytest.mark.parametrize("filler", ["1", " ", "("])
+def test_a_huge_cell_takes_little_work(tmp_path, filler):
+    began = time.process_time()
+    assert marks_in(tmp_path, f"x,1{filler * 120_000}x") == []
+    assert time.process_time() - began < 2
+
+
+def test_a_marked_recording_in_a_folder_is_not_a_clip_of_that_folders_name(tmp_path):
+    for day, name in (("day1", "hall.txt"), ("day2", "hall.Table.1.selections.txt")):
+        (tmp_path / day).mkdir()
+        write_scene(tmp_path / day / "hall.wav", "knock")
+        (tmp_path / day / name).write_text(RAVEN.format("") + "1\tS\t1\t2\t2.75\t0\tknock\n")
+    write_clips(tmp_path, "whistle", count=1)
+    (tmp_path / "whistle/whistle-0.txt").write_text("Recorded in the garden.")
+    assert [(example.label, example.recording) for example in Collection(tmp_path)] == [
+        ("whistle", ""),
+        ("knock", "day1/hall.wav"),
+        ("knock", "day2/hall.wav"),
+    ]
+
+
 @pytest.mark.parametrize("start", ["n/a", "#VALUE!", "about 1"])
 def test_a_spoilt_first_line_is_not_taken_for_a_title(tmp_path, start):
     with pytest.raises(UserError, match="line 1"):
@@ -69,6 +117,7 @@ def test_a_spoilt_first_line_is_not_taken_for_a_title(tmp_path, start):
         ),
         min_size=1,
         max_size=6,
+        unique=True,
     ),
     st.sampled_from(["\t", ",", ";", " "]),
     st.sampled_from(["\n", "\r\n"]),
