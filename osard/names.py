@@ -3,11 +3,13 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Collection
 
 from osard import limits
 from osard.errors import UserError
 
 UNKNOWN = "unknown"
+UNUSUAL = "unusual"  # raised beside `unknown`, for a sound unlike what its source usually hears
 IGNORED = "ignored"  # taught like any label, and never published
 HEARD_LIVE = "event:"  # begins the recording's name for a clip that the daemon cut itself
 
@@ -34,6 +36,17 @@ def checked_label(text: str) -> str:
             f"use '{IGNORED}' for sounds that should raise nothing"
         )
     return label
+
+
+def spelt_as(label: str, known: Collection[str]) -> str:
+    """The known label that differs from this one in case alone, if this one is not known itself."""
+    alike = (other for other in known if other.casefold() == label.casefold())
+    return label if label in known else next(alike, label)
+
+
+def label_to_teach(label: str, known: Collection[str]) -> str:
+    """So that `Ignored` is ignored, and `Desk phone` is more of `desk phone`."""
+    return IGNORED if label.casefold() == IGNORED else spelt_as(label, known)
 
 
 def is_ignored(label: str) -> bool:

@@ -59,6 +59,7 @@ def main(name):
         )
     journal.close()
     overrides = Overrides(folder / "overrides.json")
+    overrides.follow({"doorbell": "doorbell/1"}, (), lambda key: None)
     overrides.set(Key(None, "doorbell", "threshold"), 0.25, None)
     overrides.set(Key("hall", "unknown", "enabled"), False, None)
 

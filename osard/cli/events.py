@@ -43,7 +43,7 @@ def _moment(context: click.Context, parameter: click.Parameter, text: str | None
         ) from None
 
 
-def _reader(config_path: Path | None) -> Callable[..., list[Event]]:
+def _reader(config_path: Path | None, as_raised: bool) -> Callable[..., list[Event]]:
     """The daemon if it runs, since its journal may be private; else the file."""
     from osard.daemon.control import NotRunningError
 
@@ -51,12 +51,13 @@ def _reader(config_path: Path | None) -> Callable[..., list[Event]]:
         ask_daemon(config_path, "events", limit=1)
     except NotRunningError:
         from osard.config.schema import load_config
-        from osard.storage.journal import FILE_NAME, Query, search
+        from osard.storage.history import Query, search
+        from osard.storage.journal import FILE_NAME
 
         if not (path := load_config(config_path).state_dir / FILE_NAME).exists():
             raise
         return lambda **query: [record.in_full() for record in search(path, Query(**query))]
-    return lambda **query: ask_daemon(config_path, "events", **query)["events"]
+    return lambda **query: ask_daemon(config_path, "events", as_raised=as_raised, **query)["events"]
 
 
 def _matching(
@@ -95,6 +96,11 @@ def _as_text(value: object) -> object:
 
 @click.command()
 @click.option("--label", help="Only this label, or `unknown`.")
+@click.option(
+    "--as-raised",
+    is_flag=True,
+    help="Match the label before any renaming or correction, as --follow does.",
+)
 @click.option("--source", help="Only this source.")
 @click.option(
     "--since",
@@ -117,12 +123,14 @@ def _as_text(value: object) -> object:
     help="[default: table on a terminal, else jsonl]",
 )
 @config_option
-def events(form: str | None, last: int | None, config_path: Path | None, **filters: Any) -> None:
+def events(
+    form: str | None, last: int | None, as_raised: bool, config_path: Path | None, **filters: Any
+) -> None:
     """Show or export the journal."""
     form = form or ("table" if sys.stdout.isatty() else "jsonl")
     if form == "table" and last is None and filters["since"] is None:
         last = 30
-    read, writer = _reader(config_path), csv.writer(sys.stdout)
+    read, writer = _reader(config_path, as_raised or filters["follow"]), csv.writer(sys.stdout)
     if form == "csv":
         writer.writerow(COLUMNS)
     for event in _matching(read, last, **filters):
@@ -132,7 +140,11 @@ def events(form: str | None, last: int | None, config_path: Path | None, **filte
             print(json.dumps(event))
         else:
             local = datetime.fromisoformat(event["time"]).astimezone()
-            about = "; ".join(filter(None, (event.get("sounds_like"), event.get("reason"))))
+            now = event.get("label", event["event_type"])
+            renamed = f"now {now}" * (now != event["event_type"])
+            about = "; ".join(
+                filter(None, (renamed, event.get("sounds_like"), event.get("reason")))
+            )
             print(
                 f"{local:%Y-%m-%d %H:%M:%S}  {event['id']}  {event['source']:12} "
                 f"{event['event_type']:16} {event['confidence']:.2f}  {about}"

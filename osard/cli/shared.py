@@ -1,7 +1,7 @@
 """Options and printing that several commands have in common."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -125,11 +125,15 @@ def counted(items: Any, doing: str, progress: Callable[[str, int, int], None]) -
         yield item
 
 
-def print_outcome(outcome: dict[str, Any]) -> None:
+def print_outcome(outcome: Mapping[str, Any]) -> None:
+    if "labels" not in outcome:  # the model is as it was
+        click.echo(outcome["note"])
+        return
+
     def percent(share: float | None) -> str:
         return "-" if share is None else f"{share:.0%}"
 
-    rows = [("label", "clips", "recognised", "rejected", "confused with")]
+    rows = [("label", "clips", "recognised", "rejected", "heard", "confused with")]
     for label, row in outcome["labels"].items():
         change = row["recognised_before"] not in (None, row["recognised"])
         recognised = (
@@ -140,7 +144,9 @@ def print_outcome(outcome: dict[str, Any]) -> None:
             for other, share in list(row["confused_with"].items())[:3]
             if share >= 0.005
         )
-        rows.append((label, row["clips"], recognised, percent(row["rejected"]), confused))
+        rows.append(
+            (label, row["clips"], recognised, percent(row["rejected"]), row["how"], confused)
+        )
     version = (
         f"version {outcome['version']}, {outcome['method']}" if outcome["version"] else "no model"
     )
@@ -150,6 +156,9 @@ def print_outcome(outcome: dict[str, Any]) -> None:
             f"\n{table(rows)}\n\nCross-validated by recording, with noise added. A label needs two "
             "recordings to be tested."
         )
+    for label, row in outcome["labels"].items():
+        if row["advice"] and outcome["label"] in (None, label):
+            click.echo(f"'{label}': {row['advice']}.")
     for warning in outcome["warnings"]:
         click.echo(f"Warning: {warning}", err=True)
 

@@ -1,4 +1,5 @@
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,16 @@ def _model(model: dict[str, Any] | None, with_labels: bool = True) -> str:
         f" (serial {model['serial']})" if "serial" in model else ""
     )
     return f"{version}, {model['method']}: {', '.join(model['labels'])}" if with_labels else version
+
+
+def _about_sources(sources: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for name, source in sources.items():
+        for label, reason in dict.fromkeys((h["label"], h["reason"]) for h in source["held_back"]):
+            yield "held back", f"{name}: {label}, because {reason}"
+        for outage in source["outages"]:
+            if outage["ended"]:
+                span = f"{outage['began'][:19]}Z to {outage['ended'][:19]}Z"
+                yield "outage", f"{name}: {span}: {outage['problem']}"
 
 
 def _describe(status: dict[str, Any], sounds: list[dict[str, Any]]) -> str:
@@ -32,6 +43,12 @@ def _describe(status: dict[str, Any], sounds: list[dict[str, Any]]) -> str:
             if broker
             else "none: alerts go to standard output",
         ),
+        *(
+            ("job", f"{job['text']} ({job['state']})")
+            for job in status["jobs"]
+            if job["seconds_ago"] is None
+        ),
+        *_about_sources(status["sources"]),
         *(("problem", text) for text in status["problems"]),
         *(("note", text) for text in status["notices"]),
     ]

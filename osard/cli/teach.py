@@ -25,23 +25,44 @@ model_option = click.option(
 
 
 def change(config_path: Path | None, folder: Path | None, command: str, **fields: Any) -> None:
-    from osard.config.schema import load_config
     from osard.daemon.control import NotRunningError
-    from osard.teaching.job import run_here
 
     if folder is None:
         try:
             return print_outcome(ask_daemon(config_path, command, **fields))
         except NotRunningError:
-            config = load_config(config_path)
-            config.state_dir.mkdir(0o700, parents=True, exist_ok=True)
-            folder = config.model_dir
-            notice(f"osard is not running, so this changes the model in {folder}")
-    elif command != "teach" and not folder.is_dir():
+            return _change_while_stopped(config_path, command, fields)
+    if command != "teach" and not folder.is_dir():
         raise UserError(f"there is no model in {folder}")
+    return _change_here(folder, command, fields)
+
+
+def _change_here(folder: Path, command: str, fields: dict[str, Any]) -> None:
+    from osard.backbone.network import find_backbone
+    from osard.teaching.operations import operation_from
+    from osard.teaching.teacher import Teacher
+
+    operation = operation_from(command, {} if command == "undo" else fields)
     with progress_bars() as progress:
-        outcome = run_here(folder, {"command": command, **fields}, progress)
-    return print_outcome(outcome)
+        outcome = operation.apply(Teacher(folder, find_backbone(), progress))
+    print_outcome(outcome)
+
+
+def _change_while_stopped(config_path: Path | None, command: str, fields: dict[str, Any]) -> None:
+    from osard.config.schema import load_config
+
+    config = load_config(config_path)
+    config.state_dir.mkdir(0o700, parents=True, exist_ok=True)
+    notice(f"osard is not running, so this changes the model in {config.model_dir}")
+    _change_here(config.model_dir, command, fields)
+    if command == "erase":
+        from osard.daemon.erasure import erase_recordings
+        from osard.daemon.event_store import EventStore
+        from osard.storage.holdings import holdings_of
+        from osard.storage.models import ModelStore
+
+        label = None if fields["forgotten"] else fields["label"]
+        erase_recordings(EventStore(config), holdings_of(ModelStore(config.model_dir)), label)
 
 
 @click.command()
@@ -58,6 +79,7 @@ def change(config_path: Path | None, folder: Path | None, command: str, **fields
     help="Teach from a recent event, or correct its label.",
 )
 @click.option("--record", is_flag=True, help="Teach from the next sound that the daemon hears.")
+@click.option("--source", metavar="NAME", help="With --record.  [default: any source]")
 @model_option
 @config_option
 def teach(
@@ -66,6 +88,7 @@ def teach(
     group: str | None,
     events: tuple[str, ...],
     record: bool,
+    source: str | None,
     folder: Path | None,
     config_path: Path | None,
 ) -> None:
@@ -83,9 +106,11 @@ def teach(
         raise click.UsageError(
             "--group, --event and --record teach the running daemon; leave out --model"
         )
+    if source and not record:
+        raise click.UsageError("--source says where to record; add --record")
     if record:
-        click.echo("Make the sound now.", err=True)
-        print_outcome(ask_daemon(config_path, "record", label=label))
+        click.echo("Make the sound now; Ctrl-C cancels.", err=True)
+        print_outcome(ask_daemon(config_path, "record", label=label, source=source))
     elif not files:
         print_outcome(ask_daemon(config_path, "teach", label=label, group=group, events=events))
     elif paths := [
@@ -104,6 +129,19 @@ def teach(
 
 
 @click.command()
+@click.argument("label", required=False)
+@click.option("--event", metavar="ID", help="This alert; see `osard events`.")
+@click.option("--source", metavar="NAME", help="The label's latest alert at this source.")
+@config_option
+def correct(config_path: Path | None, **fields: str | None) -> None:
+    """Say that a label's latest alert was false.
+
+    Its sound is ignored from now on. Smoke and carbon monoxide alarms cannot be silenced.
+    """
+    print_outcome(ask_daemon(config_path, "correct", **fields))
+
+
+@click.command()
 @click.argument("label")
 @click.argument("new_label")
 @model_option
@@ -118,21 +156,34 @@ def rename(label: str, new_label: str, folder: Path | None, config_path: Path | 
 @click.option(
     "--erase",
     is_flag=True,
-    help="Also delete its audio and the versions that knew it. This cannot be undone.",
+    help="Also delete its audio and the model's history. This cannot be undone.",
+)
+@click.option(
+    "--keep-current", is_flag=True, help="With --erase: only the clips that were forgotten."
 )
 @model_option
 @config_option
-def forget(label: str, erase: bool, folder: Path | None, config_path: Path | None) -> None:
+def forget(
+    label: str, erase: bool, keep_current: bool, folder: Path | None, config_path: Path | None
+) -> None:
     """Stop recognising a sound."""
-    change(config_path, folder, "erase" if erase else "forget", label=checked_label(label))
+    if erase:
+        change(config_path, folder, "erase", label=checked_label(label), forgotten=keep_current)
+    elif keep_current:
+        raise click.UsageError("--keep-current says what not to erase; add --erase")
+    else:
+        change(config_path, folder, "forget", label=checked_label(label))
 
 
 @click.command()
+@click.option(
+    "--teaching", is_flag=True, help="The model's last step, even if settings came after it."
+)
 @model_option
 @config_option
-def undo(folder: Path | None, config_path: Path | None) -> None:
-    """Go back to the model's last version."""
-    change(config_path, folder, "undo")
+def undo(teaching: bool, folder: Path | None, config_path: Path | None) -> None:
+    """Take back the last change: to the model, a setting or the inbox."""
+    change(config_path, folder, "undo", teaching=teaching)
 
 
 @click.command()

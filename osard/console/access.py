@@ -5,6 +5,7 @@ import secrets
 import select
 import socket
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
@@ -19,7 +20,7 @@ SHORTEST_TOKEN = 20
 
 
 class Backend(Protocol):
-    def execute(self, fields: Any) -> dict[str, Any]: ...
+    def execute(self, fields: Any) -> Mapping[str, Any]: ...
 
     def audio(self, name: str) -> bytes | None: ...
 

@@ -1,204 +1,113 @@
-"""What each command does. Every way into the daemon comes through `execute`."""
+"""The table of commands. Every way into the daemon comes through it."""
 
-import time
-from concurrent.futures import Future
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Generic, TypeVar
 
+from osard.config.validation import validate
 from osard.daemon import requests
-from osard.daemon.event_store import AwaitedSound
+from osard.daemon.handlers import events, inbox, service, settings, sounds, teaching
+from osard.daemon.jobs import Job, Result
 from osard.daemon.runtime import Runtime
-from osard.daemon.status import live_view, status_of
 from osard.errors import UserError, suggest
-from osard.names import HEARD_LIVE, UNKNOWN
-from osard.storage import journal
-from osard.storage.models import ModelStore
-from osard.storage.overrides import Key
-from osard.teaching.job import clip_to_send, run_in_child
 
-Result = dict[str, Any]
+R = TypeVar("R", bound=requests.Request)
+POLL_SECONDS = 0.1
+
+
+class Door(IntEnum):
+    """Where a request came from. Each may do all that those before it may."""
+
+    MQTT = 0
+    CONSOLE = 1
+    SOCKET = 2
+
+
+@dataclass(frozen=True)
+class Command(Generic[R]):
+    request: type[R]
+    handler: Callable[[Runtime, R], Result | Job]
+    door: Door = Door.MQTT
+
+
+TABLE: dict[str, Command[Any]] = {
+    "status": Command(requests.Request, service.status),
+    "jobs": Command(requests.Request, service.jobs),
+    "job": Command(requests.AboutJob, service.job),
+    "cancel": Command(requests.AboutJob, service.cancel),
+    "groups": Command(requests.Request, inbox.groups),
+    "split": Command(requests.AboutEvents, inbox.split),
+    "dismiss": Command(requests.AboutEvents, inbox.dismiss),
+    "teach": Command(requests.Teach, teaching.teach),
+    "record": Command(requests.Record, teaching.record),
+    "correct": Command(requests.Correct, teaching.correct),
+    "rename": Command(requests.Rename, teaching.rename),
+    "forget": Command(requests.Forget, teaching.forget),
+    "unignore": Command(requests.Unignore, teaching.unignore),
+    "erase": Command(requests.Erase, teaching.erase),
+    "undo": Command(requests.Undo, teaching.undo),
+    "ignored": Command(requests.Request, sounds.ignored),
+    "audio": Command(requests.Request, sounds.audio),
+    "set": Command(requests.Set, settings.change),
+    "live": Command(requests.Live, service.live, Door.CONSOLE),
+    "sounds": Command(requests.Request, sounds.sounds, Door.CONSOLE),
+    "events": Command(requests.Events, events.events, Door.CONSOLE),
+    "timeline": Command(requests.Events, events.timeline, Door.CONSOLE),
+    "preview": Command(requests.Preview, events.preview, Door.CONSOLE),
+    "take": Command(requests.Take, teaching.take, Door.CONSOLE),
+    "drop": Command(requests.AboutEvent, teaching.drop, Door.CONSOLE),
+    "rebuild": Command(requests.Rebuild, teaching.rebuild, Door.SOCKET),
+    "reload": Command(requests.Request, service.reload, Door.SOCKET),
+    "console": Command(requests.Request, service.console, Door.SOCKET),
+    "push": Command(requests.Request, service.push, Door.SOCKET),
+    "boxes": Command(requests.Request, service.boxes, Door.SOCKET),
+}
+
+
+def parse(fields: Any, door: Door) -> requests.Request:
+    name = fields.get("command") if isinstance(fields, dict) else None
+    if not isinstance(name, str):
+        raise UserError('a command is a JSON object, such as {"command": "status"}')
+    if name not in (allowed := [key for key, command in TABLE.items() if command.door <= door]):
+        raise UserError(f"there is no command {name[:40]!r} here: {suggest(name[:40], allowed)}")
+    if door == Door.MQTT and "clips" in fields:
+        raise UserError("audio cannot be sent over MQTT; teach from a group or from events")
+    request: requests.Request = validate(TABLE[name].request, fields, name)
+    return request
 
 
 class Commands:
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._event_store = runtime, runtime.event_store
+        self._runtime = runtime
 
-    def execute(self, fields: Any, allowed: requests.Table = requests.IN_CONSOLE) -> Result:
-        request = requests.parse(fields, allowed)
-        result: Result = getattr(self, f"_{request.command}")(request)
-        return result
+    def execute(
+        self, fields: Any, door: Door = Door.CONSOLE, hung_up: Callable[[], bool] = lambda: False
+    ) -> Result:
+        """Waits for slow work, and cancels it if whoever asked goes away."""
+        if not isinstance(answer := self._answer(fields, door), Job):
+            return answer
+        while not wait([answer.outcome], POLL_SECONDS).done:
+            if hung_up():
+                self._runtime.jobs.cancel(answer)
+        return answer.outcome.result()
+
+    def submit(self, fields: Any, door: Door) -> Future[Result]:
+        """Never waits for slow work."""
+        if isinstance(answer := self._answer(fields, door), Job):
+            return answer.outcome
+        done: Future[Result] = Future()
+        done.set_result(answer)
+        return done
 
     def audio(self, name: str) -> bytes | None:
-        """An event's audio, or a taught clip's, by its id."""
-        setup = self._runtime.setup
-        if setup.own and any(clip.id == name for clip in setup.own.manifest.clips):
-            path = ModelStore(setup.config.model_dir).clip_path(name)
-            return path.read_bytes() if path.exists() else None
-        return self._event_store.audio.flac(name)
+        return self._runtime.event_store.audio.flac(name)
 
-    def _status(self, request: requests.Request) -> Result:
-        return status_of(self._runtime)
-
-    def _live(self, request: requests.Live) -> Result:
-        return live_view(self._runtime, request.seen)
-
-    def _reload(self, request: requests.Request) -> Result:
-        return {"changes": self._runtime.reload(), "notices": self._runtime.notices}
-
-    def _console(self, request: requests.Request) -> Result:
-        return self._runtime.console.links()
-
-    def _push(self, request: requests.Request) -> Result:
-        from osard.outputs.fleet_client import push
-
-        return push(self._runtime.setup.config, self._runtime.setup.config.model_dir)
-
-    def _boxes(self, request: requests.Request) -> Result:
-        from osard.outputs.fleet_client import boxes
-
-        return boxes(self._runtime.setup.config)
-
-    def _events(self, request: requests.Events) -> Result:
-        records = journal.search(
-            self._event_store.journal.path,
-            journal.Query(**request.model_dump(exclude={"command", "id"})),
-        )
-        return {"events": [self._with_audio(record.in_full()) for record in records]}
-
-    def _with_audio(self, event: Result) -> Result:
-        return event | {"has_audio": event["id"] in self._event_store.audio}
-
-    def _groups(self, request: requests.Request) -> Result:
-        return {
-            "groups": [
-                group | {"events": [*map(self._with_audio, group["events"])]}
-                for group in self._event_store.groups.listing()
-            ]
-        }
-
-    def _chosen(self, request: requests.AboutEvents | requests.Teach) -> list[str]:
-        return [
-            *request.events,
-            *(self._event_store.groups.events_of(request.group) if request.group else ()),
-        ]
-
-    def _split(self, request: requests.AboutEvents) -> Result:
-        return {"group": self._event_store.groups.split(self._chosen(request))}
-
-    def _dismiss(self, request: requests.AboutEvents) -> Result:
-        chosen = self._chosen(request)
-        for event_id in chosen:
-            self._event_store.audio.erase(event_id)
-        return {"dismissed": self._event_store.groups.remove(chosen)}
-
-    def _sounds(self, request: requests.Request) -> Result:
-        own, tuning = self._runtime.setup.own, self._runtime.tuning
-        by_source = {name: tuning.labels(name) for name in self._runtime.setup.config.sources}
-        sounds = [
-            {
-                "label": label,
-                **{key: asdict(setting) for key, setting in settings.items()},
-                "by_source": {
-                    name: {key: asdict(setting) for key, setting in labels[label].items()}
-                    for name, labels in by_source.items()
-                    if labels.get(label, settings) != settings
-                },
-                "examples": [
-                    {"id": c.id, "name": c.name}
-                    for c in (own.manifest.clips if own else ())
-                    if c.label == label
-                ],
-                "held_out": own and own.manifest.report.get(label),
-            }
-            for label, settings in tuning.labels(None).items()
-        ]
-        return {"sounds": sounds, "model": own and own.summary() | {"note": own.manifest.note}}
-
-    def _set(self, request: requests.Set) -> Result:
-        self._check_source(request.source)
-        if request.label and request.label not in (
-            known := self._runtime.tuning.defaults(request.source)
-        ):
-            raise UserError(f"there is no label '{request.label}': {suggest(request.label, known)}")
-        if request.label == UNKNOWN and request.threshold is not None:
-            raise UserError("unknown has no threshold: it is what passes none of the others")
-        names = ("threshold", "enabled") if request.label else ("listening",)
-        values = {
-            Key(request.source, request.label, name): getattr(request, name) for name in names
-        }
-        changed = {
-            key: value for key, value in values.items() if request.reset or value is not None
-        }
-        self._runtime.override(changed)
-        return {
-            "changes": [
-                f"{key}: {'as in the file' if value is None else value}"
-                for key, value in changed.items()
-            ]
-        }
-
-    def _check_source(self, source: str | None) -> None:
-        if source and source not in (sources := self._runtime.setup.config.sources):
-            raise UserError(f"there is no source '{source}': {suggest(source, sources)}")
-
-    def _teach(self, request: requests.Teach) -> Result:
-        chosen = self._chosen(request)
-        kept = {
-            event_id: flac
-            for event_id in chosen
-            if (flac := self._event_store.audio.flac(event_id))
-        }
-        missing = [event_id for event_id in request.events if event_id not in kept]
-        if missing or not (kept or request.clips):
-            raise UserError(
-                f"no audio is held for {missing[0] if missing else 'that group'}: it is still "
-                "going on, too old, "
-                "or sounded like speech (see clips.keep_speech); make the sound again with "
-                "`osard teach --record`"
-            )
-        clips = [clip.model_dump() for clip in request.clips]
-        clips += [
-            clip_to_send(flac, f"event {event_id}", HEARD_LIVE + event_id)
-            for event_id, flac in kept.items()
-        ]
-        result = self._change_model({"command": "teach", "label": request.label, "clips": clips})
-        self._event_store.groups.remove(chosen)
-        return result
-
-    def _record(self, request: requests.TeachNext) -> Result:
-        self._check_source(request.source)
-        waiting = AwaitedSound(request.source, time.monotonic(), Future())
-        self._event_store.awaited.append(waiting)
-        try:
-            event_id = waiting.event_id.result(request.seconds)
-        except TimeoutError:
-            raise UserError(f"no sound was heard in {request.seconds:g} s") from None
-        finally:
-            self._event_store.awaited.remove(waiting)
-        return self._teach(requests.Teach(command="teach", label=request.label, events=(event_id,)))
-
-    def _rename(self, request: requests.Rename) -> Result:
-        result = self._change_model(request.model_dump())
-        self._runtime.carry_overrides(request.label, request.to)
-        return result
-
-    def _erase(self, request: requests.AboutLabel) -> Result:
-        result = self._change_model(request.model_dump())
-        labelled = journal.search(
-            self._event_store.journal.path, journal.Query(label=request.label, limit=100_000)
-        )
-        taught = [name.removeprefix(HEARD_LIVE) for name in result["erased"]]
-        for event_id in [*taught, *(record.id for record in labelled)]:
-            self._event_store.audio.erase(event_id)
-        return result
-
-    def _forget(self, request: requests.Request) -> Result:
-        return self._change_model(request.model_dump())
-
-    _undo = _rebuild = _forget
-
-    def _change_model(self, job: dict[str, Any]) -> Result:
-        with self._runtime.training:
-            result = run_in_child(self._runtime.setup.config.model_dir, job)
-            self._runtime.adopt_own_model()
-        return result
+    def _answer(self, fields: Any, door: Door) -> Result | Job:
+        request = parse(fields, door)
+        self._runtime.model.watch()
+        answer = TABLE[request.command].handler(self._runtime, request)
+        if isinstance(answer, Job) and isinstance(request, requests.Slow) and not request.wait:
+            return {"job": answer.id}
+        return answer

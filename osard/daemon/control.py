@@ -3,9 +3,10 @@
 import json
 import logging
 import os
+import select
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from osard.storage.files import folder_descriptor
 
 LONGEST_ADDRESS = 100
 MOST_CLIENTS = 16
+# It takes a request, and a way to tell whether its sender has gone.
+Execute = Callable[[Any, Callable[[], bool]], Mapping[str, object]]
 
 
 class NotRunningError(UserError):
@@ -70,7 +73,7 @@ def ask(path: Path, request: dict[str, Any]) -> dict[str, Any]:
 
 
 class ControlServer(threading.Thread):
-    def __init__(self, path: Path, execute: Callable[[Any], dict[str, Any]]) -> None:
+    def __init__(self, path: Path, execute: Execute) -> None:
         super().__init__(name="control", daemon=True)
         self._path, self._execute = path, execute
         self._places = threading.Semaphore(MOST_CLIENTS)
@@ -99,11 +102,11 @@ class ControlServer(threading.Thread):
             with suppress(OSError), connection, connection.makefile("rb") as lines:
                 connection.settimeout(30)
                 if line := lines.readline(limits.SOCKET_COMMAND_BYTES):
-                    connection.sendall(json.dumps(self._answer(line)).encode() + b"\n")
+                    connection.sendall(json.dumps(self._answer(line, connection)).encode() + b"\n")
         finally:
             self._places.release()
 
-    def _answer(self, line: bytes) -> dict[str, Any]:
+    def _answer(self, line: bytes, connection: socket.socket) -> dict[str, Any]:
         try:
             fields = json.loads(line)
         except (ValueError, RecursionError):
@@ -112,8 +115,10 @@ class ControlServer(threading.Thread):
                     f"expected one line of JSON, of {limits.SOCKET_COMMAND_BYTES} bytes at most"
                 )
             }
+        hang_up = select.poll()
+        hang_up.register(connection, select.POLLHUP)
         try:
-            return {"result": self._execute(fields)}
+            return {"result": self._execute(fields, lambda: bool(hang_up.poll(0)))}
         except UserError as error:
             return {"error": str(error)}
         except Exception:

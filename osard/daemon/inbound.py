@@ -2,17 +2,15 @@
 
 import json
 import logging
-import queue
-import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
 from osard import limits
-from osard.daemon import requests
-from osard.daemon.commands import Commands
+from osard.daemon.commands import Commands, Door
+from osard.daemon.lanes import Lane
 from osard.daemon.report import info_of
 from osard.daemon.runtime import Runtime
 from osard.errors import UserError
@@ -23,36 +21,10 @@ NAMESAKE_MEMORY_SECONDS = 600
 log = logging.getLogger(__name__)
 
 
-class Lane(threading.Thread):
-    """A worker with a short queue."""
-
-    def __init__(self, name: str, length: int) -> None:
-        super().__init__(name=name, daemon=True)
-        self._work: queue.Queue[Callable[[], None]] = queue.Queue(length)
-
-    def offer(self, work: Callable[[], None]) -> bool:
-        if self.ident is None:
-            self.start()
-        if has_room := not self._work.full():
-            self._work.put(work)
-        return has_room
-
-    def run(self) -> None:
-        while True:
-            try:
-                self._work.get()()
-            except Exception:
-                log.exception("a message from the broker could not be handled")
-
-
 class Inbound:
     def __init__(self, runtime: Runtime, commands: Commands) -> None:
         self._runtime, self._commands, self._publisher = runtime, commands, runtime.publisher
-        self._quick, self._slow, self._models = (
-            Lane("commands", 40),
-            Lane("teaching", 4),
-            Lane("models", 2),
-        )
+        self._quick, self._models = Lane("commands", 40), Lane("models", 2)
         self._arrivals: deque[float] = deque(maxlen=limits.MQTT_COMMANDS_PER_SECOND)
         self._namesake: tuple[object, float] = (None, 0.0)
 
@@ -115,15 +87,22 @@ class Inbound:
             if len(self._arrivals) == self._arrivals.maxlen and now - self._arrivals[0] < 1:
                 raise UserError(f"more than {limits.MQTT_COMMANDS_PER_SECOND} commands in a second")
             self._arrivals.append(now)
-            slow = isinstance(fields, dict) and fields.get("command") in requests.SLOW
-            if not (self._slow if slow else self._quick).offer(partial(self._execute, fields)):
+            if not self._quick.offer(partial(self._execute, fields)):
                 raise UserError("too many commands are waiting; try again later")
         except UserError as error:
             self._reply(fields, ok=False, error=str(error))
 
     def _execute(self, fields: Any) -> None:
         try:
-            self._reply(fields, ok=True, result=self._commands.execute(fields, requests.OVER_MQTT))
+            self._commands.submit(fields, Door.MQTT).add_done_callback(
+                partial(self._report, fields)
+            )
+        except UserError as error:
+            self._reply(fields, ok=False, error=str(error))
+
+    def _report(self, fields: Any, outcome: Future[Any]) -> None:
+        try:
+            self._reply(fields, ok=True, result=outcome.result())
         except UserError as error:
             self._reply(fields, ok=False, error=str(error))
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from osard.core.detector import Detector
 from osard.core.scorer import DetectorConfig
-from osard.core.types import Alert, Event, Floats
+from osard.core.types import Alert, Event, Floats, HeldBack
 from osard.sources.connection import STALL_SECONDS
 from osard.sources.meter import SignalMeter
 from osard.sources.ring import Ring
@@ -61,6 +61,10 @@ class Listener:
         if time.monotonic() - self.last_drop < 60:
             return "audio is being dropped: the classifier cannot keep up"
         return connection.warning
+
+    @property
+    def held_back(self) -> list[HeldBack]:
+        return list(self._detector.tracker.held_back.copy()) if self._detector else []
 
     def levels(self) -> dict[str, Any]:
         detector = self._detector

@@ -40,6 +40,7 @@ class Publisher(threading.Thread):
         self.session: Session | None = None
         self.connector: Connector | None = None
         self._event_store, self._on_message = event_store, on_message
+        event_store.post, event_store.send = self.post, self._send
         self._announcer = Announcer(state_dir / "announced.json")
         self._hub = Hub(state_dir / "hub-seen")
         self._receipts = Receipts()

@@ -1,16 +1,12 @@
-"""The commands, as they arrive from the control socket, the console and MQTT."""
+"""The commands' fields, as they arrive from the control socket, the console and MQTT."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from osard import limits
-from osard.config.validation import Label, Name, Strict, Threshold, validate
-from osard.errors import UserError, suggest
-from osard.recognisers.recipe import METHODS
-
-Id = Annotated[str, Field(pattern=r"^[0-9a-f]{1,40}$")]
-Ids = Annotated[tuple[Id, ...], Field(max_length=200)]
+from osard.config.validation import Label, Name, Strict, Threshold
+from osard.teaching import operations
+from osard.teaching.operations import Id, Ids, SentClips
 
 
 class Request(Strict):
@@ -18,20 +14,16 @@ class Request(Strict):
     id: Annotated[str, Field(max_length=200)] | int | None = None
 
 
-class SentClip(Strict):
-    name: Annotated[str, Field(max_length=300)]
-    recording: Annotated[str, Field(max_length=300)] = ""
-    audio: Annotated[str, Field(pattern=r"^[A-Za-z0-9+/]*={0,2}$")]  # FLAC in base64
+class Slow(Request):
+    wait: bool = True  # or the answer is the job's id, at once
 
 
-SentClips = Annotated[tuple[SentClip, ...], Field(max_length=limits.CLIPS)]
-
-
-class Teach(Request):
+class Teach(Slow):
     label: Label
     group: Id | None = None
     events: Ids = ()
     clips: SentClips = ()
+    from_inbox: bool = False  # the events must still be waiting, and some may lack audio
 
     @model_validator(mode="after")
     def _has_audio(self) -> Self:
@@ -40,27 +32,58 @@ class Teach(Request):
         return self
 
 
-class TeachNext(Request):
-    label: Label
+class Take(Slow):
     source: Name | None = None
     seconds: float = Field(30, gt=0, le=120)
 
 
-class AboutLabel(Request):
+class Record(Take):
     label: Label
 
 
-class Forget(AboutLabel):
-    examples: Ids = ()
+class Correct(Slow):
+    event: Id | None = None
+    label: Name | None = None  # its latest alert
+    source: Name | None = None
+
+    @model_validator(mode="after")
+    def _says_which(self) -> Self:
+        if bool(self.event) == bool(self.label):
+            raise ValueError("give one of: event, or label for its latest alert")
+        return self
 
 
-class Rename(AboutLabel):
-    to: Label
+class Rename(Slow, operations.Rename):
+    pass
 
 
-class Rebuild(Request):
-    method: Annotated[str, Field(pattern=f"^({'|'.join(METHODS)})$")] | None = None
-    clips: SentClips = ()
+class Forget(Slow, operations.Forget):
+    pass
+
+
+class Unignore(Slow, operations.Unignore):
+    pass
+
+
+class Erase(Slow, operations.Erase):
+    pass
+
+
+class Rebuild(Slow, operations.Rebuild):
+    pass
+
+
+class Undo(Slow):
+    change: Annotated[str, Field(max_length=40)] | None = None  # this one, or none
+    teaching: bool = False  # the model's last step, whatever came after it
+
+
+class AboutJob(Request):
+    job: Id
+
+
+class AboutEvent(Request):
+    event: Id
 
 
 class AboutEvents(Request):
@@ -68,8 +91,11 @@ class AboutEvents(Request):
     events: Ids = ()
 
 
-class Set(Request):
+class AboutSource(Request):
     source: Name | None = None
+
+
+class Set(AboutSource):
     label: Name | None = None
     threshold: Threshold | None = None
     enabled: bool | None = None
@@ -86,52 +112,21 @@ class Set(Request):
         return self
 
 
-class Events(Request):
+class Preview(Request):
+    label: Name
+    threshold: Threshold
+
+
+class Events(AboutSource):
     label: Name | None = None
-    source: Name | None = None
     since: float | None = None
     until: float | None = None
     before: int | None = Field(None, ge=0, lt=2**63)
     after: int | None = Field(None, ge=0, lt=2**63)
     limit: int = Field(100, ge=1, le=5000)
+    as_raised: bool = False  # match the label that was raised, and not the one it has now
+    explain_audio: bool = False
 
 
 class Live(Request):
     seen: dict[str, float] = {}  # for each source, how much of its audio the page has drawn
-
-
-Table = dict[str, type[Request]]
-OVER_MQTT: Table = {
-    "status": Request,
-    "groups": Request,
-    "split": AboutEvents,
-    "dismiss": AboutEvents,
-    "teach": Teach,
-    "record": TeachNext,
-    "rename": Rename,
-    "forget": Forget,
-    "erase": AboutLabel,
-    "undo": Request,
-    "set": Set,
-}
-IN_CONSOLE: Table = {**OVER_MQTT, "events": Events, "sounds": Request, "live": Live}
-ON_SOCKET: Table = {
-    **IN_CONSOLE,
-    "reload": Request,
-    "console": Request,
-    "push": Request,
-    "boxes": Request,
-    "rebuild": Rebuild,
-}
-SLOW = ("teach", "record", "rename", "forget", "erase", "undo")
-
-
-def parse(fields: Any, allowed: Table) -> Request:
-    name = fields.get("command") if isinstance(fields, dict) else None
-    if not isinstance(name, str):
-        raise UserError('a command is a JSON object, such as {"command": "status"}')
-    if name not in allowed:
-        raise UserError(f"there is no command {name[:40]!r} here: {suggest(name[:40], allowed)}")
-    if allowed is OVER_MQTT and "clips" in fields:
-        raise UserError("audio cannot be sent over MQTT; teach from a group or from events")
-    return validate(allowed[name], fields, name)

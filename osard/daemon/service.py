@@ -7,12 +7,11 @@ import signal
 import threading
 import time
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 from osard.config.schema import Config, load_config
-from osard.daemon import requests, systemd
-from osard.daemon.commands import Commands
+from osard.daemon import systemd
+from osard.daemon.commands import Commands, Door
 from osard.daemon.control import ControlServer
 from osard.daemon.inbound import Inbound
 from osard.daemon.runtime import Runtime
@@ -67,7 +66,8 @@ class Service:
         runtime.console.open(commands)
         try:
             control = ControlServer(
-                config.socket_path, partial(commands.execute, allowed=requests.ON_SOCKET)
+                config.socket_path,
+                lambda fields, hung_up: commands.execute(fields, Door.SOCKET, hung_up),
             )
         except OSError as error:
             runtime.faults["control"] = (
@@ -134,6 +134,7 @@ class Service:
             ]:
                 log.error("the %s thread died; exiting, to be started again", dead[0])
                 return 1
+            runtime.tick()
             self._problems.update(runtime.show_changes())
             if len(listeners) == len(runtime.setup.config.sources) and all(
                 listener.done for listener in listeners.values()
@@ -168,8 +169,7 @@ class Service:
 
     def _stop(self) -> None:
         publisher = self._runtime.publisher
-        self._runtime.classifier.follow({}, wait_seconds=0.7)
-        publisher.wait_for(lambda: None, 0.7)
+        self._runtime.stop_listening()
         deadline = time.monotonic() + DRAIN_SECONDS
         while len(publisher.outbox) and not publisher.fault and time.monotonic() < deadline:
             time.sleep(0.01)

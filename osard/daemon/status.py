@@ -60,7 +60,7 @@ def status_of(runtime: Runtime) -> dict[str, Any]:
         "events_dropped": publisher.dropped,
         "reloads": runtime.reloads,
         "reloads_refused": runtime.reloads_refused,
-        "training": runtime.training.locked(),
+        "training": runtime.jobs.running,
         "delay_counts": list(runtime.event_store.delay_counts),
         "delay_sum": runtime.event_store.delay_sum,
     }

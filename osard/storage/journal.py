@@ -8,16 +8,17 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from enum import IntEnum
 from pathlib import Path
 from time import monotonic
-from typing import Any
+from typing import Any, Self
 
 from osard.errors import UserError
+from osard.names import UNKNOWN
 from osard.storage.files import set_aside
+from osard.storage.models import identity_at
 
 FILE_NAME = "journal.sqlite"
 SCHEMA_VERSION = 1
@@ -34,6 +35,9 @@ CREATE INDEX unfinished ON events (number) WHERE duration IS NULL OR delivery < 
 PRAGMA user_version = {SCHEMA_VERSION};
 COMMIT;
 """
+# An event from before sounds had identities has the one that its label had in a model of that time.
+IDENTITY = "coalesce(json_extract(details, '$.identity'), label || '/1')"
+NAMED = f"label != '{UNKNOWN}'"
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
@@ -43,6 +47,10 @@ class Delivery(IntEnum):
     DELIVERED = 2
     EXPIRED = 3
     WITHHELD = 4  # ignored or switched off
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
 
 
 @dataclass(eq=False)
@@ -59,6 +67,19 @@ class Record:
     uptime: float = field(default_factory=monotonic)
     number: int = 0
 
+    @classmethod
+    def of(cls, row: Sequence[Any]) -> Self:
+        record = cls(*row[: len(fields(cls))])
+        record.details, record.delivery = json.loads(row[6]), Delivery(row[8])
+        return record
+
+    @property
+    def identity(self) -> str:
+        """Of its label or, for an unknown sound, of the nearest label."""
+        return str(
+            self.details.get("identity") or identity_at(self.details.get("nearest", self.label), 1)
+        )
+
     def alert(self) -> dict[str, Any]:
         shown: dict[str, Any] = {
             key: self.details[key]
@@ -69,7 +90,7 @@ class Record:
             "id": self.id,
             "event_type": self.label,
             "source": self.source,
-            "time": datetime.fromtimestamp(self.time, UTC).isoformat(timespec="milliseconds"),
+            "time": iso_time(self.time),
             "confidence": self.confidence,
             "level_dbfs": self.level_dbfs,
             **shown,
@@ -93,51 +114,7 @@ class Record:
 COLUMNS = ", ".join(column.name for column in fields(Record))
 
 
-def _record(row: Sequence[Any]) -> Record:
-    record = Record(*row[: len(fields(Record))])
-    record.details, record.delivery = json.loads(row[6]), Delivery(row[8])
-    return record
-
-
-@dataclass(frozen=True)
-class Query:
-    label: str | None = None
-    source: str | None = None
-    since: float | None = None
-    until: float | None = None
-    before: int | None = None
-    after: int | None = None
-    limit: int = 100
-
-
-def search(path: Path, query: Query) -> list[Record]:
-    """Newest first, or oldest first when following on from `after`."""
-    tests = {
-        "label": "label =",
-        "source": "source =",
-        "since": "time >=",
-        "until": "time <",
-        "before": "number <",
-        "after": "number >",
-    }
-    given = {
-        test: getattr(query, key) for key, test in tests.items() if getattr(query, key) is not None
-    }
-    where = " AND ".join(f"{test} ?" for test in given) or "1"
-    order = "DESC" if query.after is None else "ASC"
-    if not path.exists():
-        return []
-    try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
-            if not _check_version(database, path):  # the file is made before its table
-                return []
-            sql = f"SELECT {COLUMNS} FROM events WHERE {where} ORDER BY number {order} LIMIT ?"
-            return [_record(row) for row in database.execute(sql, [*given.values(), query.limit])]
-    except sqlite3.Error as error:
-        raise UserError(f"cannot read the journal {path}: {error}") from None
-
-
-def _check_version(database: sqlite3.Connection, path: Path) -> int:
+def check_version(database: sqlite3.Connection, path: Path) -> int:
     version: int = database.execute("PRAGMA user_version").fetchone()[0]
     if version > SCHEMA_VERSION:
         raise UserError(
@@ -173,8 +150,8 @@ class Journal:
         self.added_since_pruning += 1
 
     def update(self, record: Record) -> None:
-        sql = "UPDATE events SET duration = ?, delivery = ? WHERE id = ?"
-        self._run(sql, record.duration, record.delivery, record.id)
+        sql = "UPDATE events SET duration = ?, delivery = ?, details = ? WHERE id = ?"
+        self._run(sql, record.duration, record.delivery, json.dumps(record.details), record.id)
 
     def unfinished(self) -> Iterator[Record]:
         """What an earlier run left open or undelivered, with `uptime` made true for this boot."""
@@ -183,7 +160,7 @@ class Journal:
             "ORDER BY number"
         )
         for row in self._run(sql) or []:
-            record = _record(row)
+            record = Record.of(row)
             if row[-1] != self._boot:
                 by_wall = time.time() - record.time
                 # A clock that went backwards cannot say how long the box was off.
@@ -214,13 +191,16 @@ class Journal:
         self._database = database = sqlite3.connect(
             self.path, timeout=0.5, isolation_level=None, check_same_thread=False
         )
-        version = _check_version(database, self.path)
+        version = check_version(database, self.path)
         # With a write-ahead log, a commit survives kill -9 without a sync, which spares SD cards.
         database.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -256;"
         )
         if not version:
             database.executescript(SCHEMA)
+        database.execute(
+            f"CREATE INDEX IF NOT EXISTS by_identity ON events ({IDENTITY}) WHERE {NAMED}"
+        )
         last = database.execute(
             "SELECT running FROM events ORDER BY number DESC LIMIT 1"
         ).fetchone()

@@ -3,15 +3,16 @@
 Invariants:
 - `manifest.json` is replaced last and atomically, so a reader sees the old version or the new.
 - Everything that a manifest names is on disk before it is.
-- A clip is deleted only by `erase`.
+- A sound keeps its identity through renames and merges. One that is taught anew gets a new one.
 """
 
 import hashlib
 import io
 import json
+import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -56,6 +57,19 @@ class Manifest:
     arrays_sha256: str = ""
     backbone: str = ""  # the id of the network whose activations the arrays were fitted to
     arrays_format: int = 1
+    # Each identity's label. A label's first is its own; any others were merged into it.
+    identities: Mapping[str, str] = field(default_factory=dict)
+
+    def identity(self, label: str) -> str:
+        return next(identity for identity, name in self.identities.items() if name == label)
+
+    def clips_of(self, label: str) -> list[ClipEntry]:
+        return [clip for clip in self.clips if clip.label == label]
+
+    @property
+    def audio(self) -> set[str]:
+        """The ids of its clips and backgrounds."""
+        return {*(clip.id for clip in self.clips), *self.backgrounds}
 
     @property
     def is_outdated(self) -> bool:
@@ -88,6 +102,7 @@ class Manifest:
         fields |= {key: tuple(fields[key]) for key in ("labels", "thresholds", "backgrounds")}
         fields["recipe"] = Recipe.from_json(fields["recipe"])
         fields["clips"] = tuple(ClipEntry(**clip) for clip in fields["clips"])
+        fields.setdefault("identities", {identity_at(name, 1): name for name in fields["labels"]})
         return cls(**fields)
 
     def unpack(self, content: bytes) -> Arrays:
@@ -95,6 +110,11 @@ class Manifest:
             raise ValueError("its arrays are truncated or altered")
         with np.load(io.BytesIO(content), allow_pickle=False) as archive:
             return dict(archive)
+
+
+def identity_at(label: str, version: int) -> str:
+    """Of a sound first taught in this version. No label holds a slash, so it is never a label."""
+    return f"{label}/{version}"
 
 
 def _checksum(fields: Mapping[str, Any]) -> str:
@@ -125,15 +145,23 @@ class ModelStore:
         with self._explained():
             return manifest.unpack(self.arrays_path(manifest.version).read_bytes())
 
+    def version(self, number: int) -> Manifest:
+        """Raises ValueError if its manifest is damaged."""
+        return Manifest.from_json(self.arrays_path(number).with_suffix(".json").read_bytes())
+
     def history(self) -> Iterator[Manifest]:
         """The versions whose manifests are whole, newest first."""
-        for version in reversed(self._versions()):
-            try:
-                yield Manifest.from_json(
-                    self.arrays_path(version).with_suffix(".json").read_bytes()
-                )
-            except ValueError:
-                continue
+        for number in reversed(self.versions()):
+            with suppress(ValueError, FileNotFoundError):
+                yield self.version(number)
+
+    def stamp(self) -> tuple[int, int] | None:
+        """Changes whenever the current version does, and costs no read."""
+        try:
+            status = self._current.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_mtime_ns
 
     @contextmanager
     def changing(self) -> Iterator[None]:
@@ -147,9 +175,13 @@ class ModelStore:
     def commit(self, manifest: Manifest, arrays: Arrays) -> Manifest:
         packed = io.BytesIO()
         np.savez(packed, allow_pickle=False, **arrays)
+        number = max(self.versions(), default=0) + 1
+        known = {key: name for key, name in manifest.identities.items() if name in manifest.labels}
+        new = [label for label in manifest.labels if label not in known.values()]
         manifest = replace(
             manifest,
-            version=max(self._versions(), default=0) + 1,
+            version=number,
+            identities=known | {identity_at(label, number): label for label in new},
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             arrays_sha256=hashlib.sha256(packed.getvalue()).hexdigest(),
         )
@@ -157,7 +189,7 @@ class ModelStore:
         write_atomically(path, packed.getvalue())
         write_atomically(path.with_suffix(".json"), manifest.to_json())
         self.adopt(manifest)
-        for version in self._versions()[:-VERSIONS_WITH_ARRAYS]:
+        for version in self.versions()[:-VERSIONS_WITH_ARRAYS]:
             self.arrays_path(version).unlink(missing_ok=True)
         return manifest
 
@@ -167,22 +199,18 @@ class ModelStore:
         else:
             self._current.unlink(missing_ok=True)
 
-    def erase(self, clip_ids: Collection[str]) -> None:
-        """Delete the clips, what was computed from them, and the versions that learnt from them."""
-        for clip_id in clip_ids:
-            for path in [self.clip_path(clip_id), *(self.folder / "cache").glob(f"{clip_id}.*")]:
-                path.unlink(missing_ok=True)
-        for manifest in list(self.history()):
-            if any(clip.id in clip_ids for clip in manifest.clips):
-                self.arrays_path(manifest.version).unlink(missing_ok=True)
-                self.arrays_path(manifest.version).with_suffix(".json").unlink()
+    def delete_earlier_versions(self) -> None:
+        newest = self.arrays_path(self.versions()[-1])
+        for path in set(newest.parent.iterdir()) - {newest, newest.with_suffix(".json")}:
+            if re.fullmatch(r"\.?\d+\.(npz|json)(\.partial)?", path.name):
+                path.unlink()
 
     def prune_cache(self, names: Collection[str], signature: str) -> None:
         wanted = {self.cache_path(name, signature) for name in names}
         for path in set((self.folder / "cache").glob("*.npz")) - wanted:
             path.unlink()
 
-    def _versions(self) -> list[int]:
+    def versions(self) -> list[int]:
         stems = (path.stem for path in (self.folder / "versions").glob("*.json"))
         return sorted(int(stem) for stem in stems if stem.isdecimal())
 

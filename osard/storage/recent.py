@@ -1,8 +1,13 @@
-"""The audio of recent events: in memory, and on disk only where clip keeping is on."""
+"""The audio of recent events: in memory, and on disk only where clip keeping is on.
+
+Sounds that wait for a name make way only for each other. They may fill most of the room; the rest
+is for recognised sounds, so that those can be corrected.
+"""
 
 import shutil
 import threading
-from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +17,23 @@ from osard.core.types import Floats
 from osard.storage.files import write_atomically
 
 FREE_SPACE_FLOOR_BYTES = 200_000_000
+WAITING_SHARE = 0.75
+
+
+def _surplus(sizes: dict[str, int], megabytes: float, waiting: Sequence[str]) -> Iterator[str]:
+    """The events that must go. Both arguments have those first that can best be spared."""
+    held = [event_id for event_id in waiting if event_id in sizes]
+    others = sizes.keys() - held
+    room, total = megabytes * 1e6, sum(sizes.values())
+    excess = sum(sizes[event_id] for event_id in held) - WAITING_SHARE * room
+    while excess > 0 and len(held) > 1 and next(reversed(sizes)) not in others:
+        excess, total = excess - sizes[held[0]], total - sizes[held[0]]
+        yield held.pop(0)
+    for event_id in [*(event_id for event_id in sizes if event_id in others), *held]:
+        if total <= room:
+            return
+        total -= sizes[event_id]
+        yield event_id
 
 
 class RecentAudio:
@@ -20,26 +42,35 @@ class RecentAudio:
         self.fault: str | None = None
         self._folder = folder
         self._lock = threading.Lock()
-        self._memory: OrderedDict[str, tuple[Floats, int]] = OrderedDict()
-        self._memory_bytes = 0
+        self._memory: dict[str, tuple[Floats, int]] = {}
+        with suppress(OSError):
+            for half_written in folder.glob(".*.flac.partial"):
+                half_written.unlink()
         kept = sorted(
             (path.stat().st_mtime, path.stem, path.stat().st_size) for path in folder.glob("*.flac")
         )
-        self._disk = OrderedDict((event_id, size) for _, event_id, size in kept)
-        self._disk_bytes = sum(self._disk.values())
+        self._disk = {event_id: size for _, event_id, size in kept}
 
     def __contains__(self, event_id: str) -> bool:
         return event_id in self._memory or event_id in self._disk
 
-    def add(self, event_id: str, samples: Floats, rate: int, to_disk: bool) -> None:
+    def in_memory(self) -> list[str]:
+        return list(self._memory)
+
+    def on_disk(self) -> list[str]:
+        return list(self._disk)
+
+    def add(
+        self, event_id: str, samples: Floats, rate: int, to_disk: bool, waiting: Sequence[str] = ()
+    ) -> None:
         compact = (samples / np.abs(samples).max(initial=1e-9)).astype(np.float16)
         with self._lock:
             self._memory[event_id] = compact, rate
-            self._memory_bytes += compact.nbytes
             if to_disk:
-                self._keep(event_id)
-            while self._memory_bytes > self.settings.memory_megabytes * 1e6:
-                self._memory_bytes -= self._memory.popitem(last=False)[1][0].nbytes
+                self._keep(event_id, waiting)
+            sizes = {name: held.nbytes for name, (held, _) in self._memory.items()}
+            for name in _surplus(sizes, self.settings.memory_megabytes, waiting):
+                del self._memory[name]
 
     def flac(self, event_id: str) -> bytes | None:
         from osard.storage.clips import Audio
@@ -53,8 +84,7 @@ class RecentAudio:
 
     def erase(self, event_id: str) -> None:
         with self._lock:
-            if held := self._memory.pop(event_id, None):
-                self._memory_bytes -= held[0].nbytes
+            self._memory.pop(event_id, None)
             if event_id in self._disk:
                 self._unlink(event_id)
 
@@ -62,10 +92,13 @@ class RecentAudio:
         return self._folder / f"{event_id}.flac"
 
     def _unlink(self, event_id: str) -> None:
-        self._path(event_id).unlink(missing_ok=True)
-        self._disk_bytes -= self._disk.pop(event_id)
+        try:
+            self._path(event_id).unlink(missing_ok=True)
+            del self._disk[event_id]
+        except OSError as error:
+            self.fault = f"cannot delete a clip in {self._folder}: {error.strerror}"
 
-    def _keep(self, event_id: str) -> None:
+    def _keep(self, event_id: str, waiting: Sequence[str]) -> None:
         content = self.flac(event_id) or b""
         try:
             if shutil.disk_usage(self._folder.parent).free < FREE_SPACE_FLOOR_BYTES:
@@ -75,10 +108,9 @@ class RecentAudio:
                 )
                 return
             write_atomically(self._path(event_id), content, sync=False)
-            self._disk[event_id] = len(content)
-            self._disk_bytes += len(content)
-            while self._disk_bytes > self.settings.quota_megabytes * 1e6:
-                self._unlink(next(iter(self._disk)))
-            self.fault = None
         except OSError as error:
             self.fault = f"clips are not kept: cannot write to {self._folder}: {error.strerror}"
+            return
+        self._disk[event_id], self.fault = len(content), None
+        for name in list(_surplus(self._disk, self.settings.quota_megabytes, waiting)):
+            self._unlink(name)

@@ -1,23 +1,23 @@
 """The operations on a model. Each makes a new version and leaves the old one to go back to."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from osard.backbone import litert
 from osard.backbone.network import Backbone
+from osard.core.types import Arrays
 from osard.errors import UserError, suggest
 from osard.learning.learner import Progress, no_progress
-from osard.names import UNKNOWN
+from osard.names import IGNORED, label_to_teach, spelt_as
 from osard.recognisers.recipe import Recipe
+from osard.storage import holdings
 from osard.storage.clips import Audio, clip_id
 from osard.storage.files import write_atomically
 from osard.storage.models import ClipEntry, Manifest, ModelStore
 from osard.teaching.examples import Example, check_counts
-
-CONFUSION_WARNING_SHARE = 0.2
-Outcome = dict[str, Any]
+from osard.teaching.outcome import Outcome, outcome, separate_sound
 
 
 def default_method(backbone: Backbone | None) -> str:
@@ -34,12 +34,14 @@ def keep_examples(
     store: ModelStore, examples: Iterable[Example], sync: bool = True
 ) -> list[ClipEntry]:
     entries: dict[str, ClipEntry] = {}
+    labels: set[str] = set()
     for example in examples:
+        labels.add(label := label_to_teach(example.label, labels))
         name = keep_audio(store, example.flac, sync)
         first = entries.setdefault(
-            name, ClipEntry(name, example.label, example.name, example.recording or name)
+            name, ClipEntry(name, label, example.name, example.recording or name)
         )
-        if first.label != example.label:
+        if first.label != label:
             raise UserError(
                 f"{first.name} and {example.name} hold the same audio under two labels; remove one"
             )
@@ -48,29 +50,38 @@ def keep_examples(
 
 class Teacher:
     def __init__(
-        self, folder: Path, backbone: Backbone | None, progress: Progress = no_progress
+        self,
+        folder: Path,
+        backbone: Backbone | None,
+        progress: Progress = no_progress,
+        before_saving: Callable[[], object] = lambda: None,
     ) -> None:
+        """Until `before_saving` is called, killing the process changes nothing."""
+        self._before_saving = before_saving
         self._store, self._backbone, self._progress = ModelStore(folder), backbone, progress
 
     def train(
         self, examples: Iterable[Example], recipe: Recipe, backgrounds: Sequence[Audio] = ()
     ) -> Outcome:
         """Replaces whatever the folder held, damaged or not."""
-        with self._store.changing():
+        with self._changing():
             try:
                 parent = self._store.current()
             except UserError:
                 parent = None
             clips = keep_examples(self._store, examples)
             draft = Manifest(
-                recipe, clips=tuple(clips), backgrounds=self._keep_backgrounds(backgrounds)
+                recipe,
+                clips=tuple(clips),
+                backgrounds=self._keep_backgrounds(backgrounds),
+                identities=parent.identities if parent else {},
             )
             return self._commit(draft, parent, f"trained from {len(clips)} clips")
 
     def rebuild(
         self, change: Callable[[Recipe], Recipe], backgrounds: Sequence[Audio] = ()
     ) -> Outcome:
-        with self._store.changing():
+        with self._changing():
             current = self._current()
             recipe = change(current.recipe)
             kept = self._keep_backgrounds(backgrounds) or current.backgrounds
@@ -80,15 +91,25 @@ class Teacher:
                 f"rebuilt with {recipe.method}",
             )
 
+    def upgrade(self) -> Outcome:
+        """Rebuild an outdated model. It takes that version's place, so undo never leads back to it."""
+        with self._changing():
+            current = self._current()
+            if not current.is_outdated:
+                return outcome(current, None)
+            return self._commit(current, None, current.note, parent_version=current.parent)
+
     def teach(self, label: str, examples: Sequence[Example]) -> Outcome:
         """Audio that was taught under another label before moves to this one."""
         for example in examples:
             Audio.from_flac(example.flac, example.name)
-        with self._store.changing():
+        with self._changing():
             current = self._store.current()
             base = current or Manifest(Recipe(default_method(self._backbone)))
+            label = label_to_teach(label, base.labels)
             check_counts(len({*base.labels, label}), len(base.clips) + len(examples))
-            added = {clip.id: clip for clip in keep_examples(self._store, examples)}
+            labelled = (replace(example, label=label) for example in examples)
+            added = {clip.id: clip for clip in keep_examples(self._store, labelled)}
             moved = any(clip.id in added and clip.label != label for clip in base.clips)
             clips = {
                 clip.id: clip for clip in base.clips if not moved or clip.id not in added
@@ -99,19 +120,32 @@ class Teacher:
                 current,
                 note,
                 label,
-                incremental=not moved,
+                incremental=not (moved or base.is_outdated),
             )
 
-    def rename(self, label: str, to: str) -> Outcome:
-        """Renaming to a label that exists merges the two."""
-        with self._store.changing():
-            current = self._current(label)
-            clips = tuple(
-                replace(clip, label=to) if clip.label == label else clip for clip in current.clips
+    def rename(self, label: str, to: str, merge: bool = True) -> Outcome:
+        """Renaming to a label that exists merges the two, and that label keeps its identity."""
+        with self._changing():
+            current = self._current()
+            label = _taught(label, current)
+            others = [name for name in current.labels if name != label]
+            if (to := label_to_teach(to, others)) == label:
+                raise UserError(f"'{label}' has that name already")
+            if to in others and not merge:
+                raise UserError(
+                    f"there is a sound called '{to}' already; merge them, or choose another name"
+                )
+            renamed = {key: to for key, name in current.identities.items() if name == label}
+            draft = replace(
+                current,
+                clips=tuple(replace(c, label=to) if c.label == label else c for c in current.clips),
+                identities={k: v for k, v in current.identities.items() if v != label} | renamed,
             )
+            if to in others:
+                return self._commit(draft, current, f"merged '{label}' into '{to}'", to)
             note = f"renamed '{label}' to '{to}'"
-            if to in current.labels:
-                return self._commit(replace(current, clips=clips), current, note, to)
+            if IGNORED in (label, to):  # ignored sounds are fitted in their own way
+                return self._commit(draft, current, note, to)
             new = {label: to}
             report = {
                 new.get(name, name): {
@@ -120,59 +154,56 @@ class Teacher:
                 for name, shares in current.report.items()
             }
             labels = tuple(new.get(name, name) for name in current.labels)
-            draft = replace(
-                current,
-                labels=labels,
-                clips=clips,
-                report=report,
-                note=note,
-                parent=current.version,
-            )
-            return outcome(self._store.commit(draft, self._store.arrays(current)), current)
+            draft = replace(draft, labels=labels, report=report, note=note, parent=current.version)
+            return outcome(self._save(draft, self._store.arrays(current)), current)
 
     def forget(self, label: str, clip_ids: Collection[str] = ()) -> Outcome:
         """A whole label, or only these clips of it."""
-        with self._store.changing():
-            current = self._current(label)
-            gone = {
-                clip.id
-                for clip in current.clips
-                if clip.label == label and (not clip_ids or clip.id in clip_ids)
-            }
+        with self._changing():
+            current = self._current()
+            label = _taught(label, current)
+            gone = {c.id for c in current.clips_of(label) if not clip_ids or c.id in clip_ids}
             if not gone:
                 raise UserError(f"'{label}' has no such clip")
             note = (
                 f"forgot {len(gone)} of the clips of '{label}'" if clip_ids else f"forgot '{label}'"
             )
-            return self._commit(
-                replace(current, clips=tuple(c for c in current.clips if c.id not in gone)),
-                current,
-                note,
-            )
+            return self._commit(_without(gone, current), current, note)
 
-    def erase(self, label: str) -> Outcome:
-        """Forget a label, even one forgotten before, and delete its audio."""
-        with self._store.changing():
-            current = self._store.current() or Manifest(Recipe(default_method(self._backbone)))
-            kept = tuple(clip for clip in current.clips if clip.label != label)
-            ever = [clip for manifest in self._store.history() for clip in manifest.clips]
-            doomed = {clip.id for clip in ever if clip.label == label} - {clip.id for clip in kept}
-            if not doomed:
+    def unignore(self, clip_id: str) -> Outcome:
+        """Forget the ignored sound that this clip is of."""
+        with self._changing():
+            current = self._current()
+            ignored = current.clips_of(IGNORED)
+            if (chosen := next((clip for clip in ignored if clip.id == clip_id), None)) is None:
                 raise UserError(
-                    f"no audio is kept for '{label}': "
-                    f"{suggest(label, {clip.label: 0 for clip in ever})}"
+                    f"no ignored sound has the id {clip_id}; `osard ignored` lists them"
                 )
-            result = self._commit(
-                replace(current, clips=kept), current, f"erased '{label}' for good", undoable=False
-            )
-            self._store.erase(doomed)
-            return result | {
-                "erased": sorted({clip.recording for clip in ever if clip.id in doomed})
-            }
+            gone = {clip.id for clip in ignored if separate_sound(clip) == separate_sound(chosen)}
+            return self._commit(_without(gone, current), current, f"stopped ignoring {chosen.name}")
+
+    def erase(self, label: str, only_forgotten: bool = False) -> Outcome:
+        """Forget a label, even one forgotten before, and delete its audio."""
+        with self._changing():
+            current, held = self._store.current(), holdings.holdings_of(self._store)
+            by_label = held.by_label()
+            label = spelt_as(label, by_label)
+            doomed = {c.id for c in by_label.get(label, ()) if not (only_forgotten and c.in_use)}
+            if not doomed:
+                raise UserError(f"no audio is kept for '{label}': {suggest(label, by_label)}")
+            note = f"erased {'what was forgotten of ' * only_forgotten}'{label}' for good"
+            if current and not doomed & current.audio:
+                draft = replace(current, note=note, parent=None)
+                result = outcome(self._save(draft, self._store.arrays(current)), current)
+            else:
+                base = current or Manifest(Recipe(default_method(self._backbone)))
+                result = self._commit(_without(doomed, base), current, note, undoable=False)
+            holdings.erase(self._store, held, label, doomed)
+            return result
 
     def undo(self) -> Outcome:
         """Back one step or, from a damaged version, to the newest whole one."""
-        with self._store.changing():
+        with self._changing():
             history = {manifest.version: manifest for manifest in self._store.history()}
             try:
                 current = self._store.current()
@@ -183,7 +214,7 @@ class Teacher:
             if current is None or current.parent not in (0, *history):
                 raise UserError(f"there is nothing to undo in {self._store.folder}")
             if not current.parent:
-                self._store.adopt(None)
+                self._adopt(None)
                 return outcome(Manifest(current.recipe, note=f"undid: {current.note}"), current)
             return self._restore(history[current.parent], f"undid: {current.note}")
 
@@ -199,18 +230,24 @@ class Teacher:
         try:
             self._store.arrays(manifest)
         except UserError:  # pruned or damaged, and the clips can make them again
-            return self._commit(manifest, None, manifest.note, parent_version=manifest.parent) | {
-                "note": f"{note}, rebuilt from its clips"
-            }
-        self._store.adopt(manifest)
+            rebuilt = self._commit(manifest, None, manifest.note, parent_version=manifest.parent)
+            return {**rebuilt, "note": f"{note}, rebuilt from its clips"}
+        self._adopt(manifest)
         return outcome(replace(manifest, note=note), None)
 
-    def _current(self, label: str | None = None) -> Manifest:
-        current = self._store.current()
-        if current is None:
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """Whether the change is made, refused or fails, it leaves no clip that nothing refers to."""
+        with self._store.changing():
+            earlier = holdings.clip_files(self._store)
+            try:
+                yield
+            finally:
+                holdings.sweep(self._store, earlier)
+
+    def _current(self) -> Manifest:
+        if (current := self._store.current()) is None:
             raise UserError(f"nothing has been taught in {self._store.folder}")
-        if label is not None and label not in current.labels:
-            raise UserError(f"'{label}' has not been taught: {suggest(label, current.labels)}")
         return current
 
     def _keep_backgrounds(self, backgrounds: Sequence[Audio]) -> tuple[str, ...]:
@@ -233,35 +270,22 @@ class Teacher:
         draft, arrays = fit(self._store, draft, self._backbone, self._progress, grown)
         parent = (before.version if before else parent_version) if undoable else None
         draft = replace(draft, note=note, parent=parent)
-        return outcome(self._store.commit(draft, arrays), before, focus)
+        return outcome(self._save(draft, arrays), before, focus)
+
+    def _save(self, draft: Manifest, arrays: Arrays) -> Manifest:
+        self._before_saving()
+        return self._store.commit(draft, arrays)
+
+    def _adopt(self, manifest: Manifest | None) -> None:
+        self._before_saving()
+        self._store.adopt(manifest)
 
 
-def outcome(manifest: Manifest, before: Manifest | None, focus: str | None = None) -> Outcome:
-    """What an operation did, with each label's cross-validated result before and after."""
-    labels, warnings = {}, []
-    for label in manifest.labels:
-        shares = manifest.report.get(label)
-        earlier = before.report.get(label) if before else None
-        confused = {
-            other: share for other, share in (shares or {}).items() if other not in (label, UNKNOWN)
-        }
-        labels[label] = {
-            "clips": sum(clip.label == label for clip in manifest.clips),
-            "recognised": shares and shares.get(label, 0.0),
-            "recognised_before": earlier and earlier.get(label, 0.0),
-            "rejected": shares and shares.get(UNKNOWN, 0.0),
-            "confused_with": confused,
-        }
-        warnings += [
-            f"'{label}' is taken for '{other}' {share:.0%} of the time; add examples of both, "
-            "or merge them"
-            for other, share in confused.items()
-            if share >= CONFUSION_WARNING_SHARE and focus in (None, label, other)
-        ]
-    return {
-        "version": manifest.version,
-        "method": manifest.recipe.method,
-        "note": manifest.note,
-        "labels": labels,
-        "warnings": warnings,
-    }
+def _taught(label: str, manifest: Manifest) -> str:
+    if (label := spelt_as(label, manifest.labels)) not in manifest.labels:
+        raise UserError(f"'{label}' has not been taught: {suggest(label, manifest.labels)}")
+    return label
+
+
+def _without(clip_ids: Collection[str], manifest: Manifest) -> Manifest:
+    return replace(manifest, clips=tuple(c for c in manifest.clips if c.id not in clip_ids))

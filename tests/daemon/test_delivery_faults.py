@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from osard.errors import UserError
-from osard.storage.journal import Query, search
+from osard.storage.history import Query, search
 from rig.daemon import OSARD
 from rig.process import until
 from support import laid, need, noise, tone

@@ -3,15 +3,10 @@ import io
 import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from osard.daemon import requests
-from osard.errors import UserError
 from osard.sources.decoding import read_clip
 from rig.daemon import OSARD
 from rig.process import until
@@ -159,26 +154,3 @@ def test_commands_over_mqtt(rig, model):
         until(
             lambda refusal=refusal: any(refusal in m.text for m in subscriber.on("osard/box/reply"))
         )
-
-
-FIELDS = sorted(
-    {key for model in requests.ON_SOCKET.values() for key in model.model_fields} - {"command"}
-)
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=6),
-    lambda inner: (
-        st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=3), inner, max_size=2)
-    ),
-)
-
-
-@given(
-    st.sampled_from(sorted(requests.ON_SOCKET)) | JSON,
-    st.dictionaries(st.sampled_from(FIELDS), JSON, max_size=3),
-)
-def test_any_payload_is_a_permitted_command_or_is_refused_in_words(command, fields):
-    with suppress(UserError):
-        request = requests.parse(fields | {"command": command}, requests.OVER_MQTT)
-        assert type(request) is requests.OVER_MQTT[command]
-        assert not getattr(request, "clips", ())
-        assert not set(getattr(request, "label", None) or "") & set("/+#")

@@ -5,10 +5,10 @@ from scipy.cluster import hierarchy
 import accuracy
 from osard.core.framing import FRAME_RATE
 from osard.evaluation.scenes import compose
+from osard.grouping import groups as grouping
 from osard.grouping.clustering import in_context, ward
 from osard.grouping.groups import Groups
 from osard.grouping.likeness import fingerprint
-from osard.learning import grouping
 from osard.sources.decoding import read_clip
 from osard.storage.clips import Audio
 from support import RATE, scene, shared

@@ -3,7 +3,8 @@ import time
 import pytest
 
 from osard.storage import journal as module
-from osard.storage.journal import Journal, Query, Record, search
+from osard.storage.history import Query, search
+from osard.storage.journal import Journal, Record
 
 
 def add(journal, *labels, **more):

@@ -14,7 +14,9 @@ from osard.learning import head
 from osard.learning.learner import learner_for
 from osard.learning.takes import Takes
 from osard.storage.clips import clip_id
+from osard.storage.holdings import holdings_of
 from osard.storage.models import ModelStore
+from osard.teaching.job import sweep_if_free
 from osard.teaching.teacher import Teacher
 from support import RATE, ROOT, TAUGHT, examples, noise, write_clips, write_scene
 
@@ -129,44 +131,50 @@ def test_undo_past_the_kept_arrays_rebuilds_them(model, hears):
     assert hears() == ["knock", "unknown"]
 
 
-# Each child is forked from a process that has done its imports, so kills land in the work itself.
+# Each child is forked from a process that has done its imports, and kills itself at one moment:
+# before a write takes its place, just after, or in the midst of fitting.
 KILLER = """
-import os, random, shutil, signal, sys, time
+import os, shutil, signal, sys
+from itertools import count
 from pathlib import Path
-from osard.learning import head, takes
+from osard.learning import fitting, head
 from osard.teaching.teacher import Teacher
 from support import examples
 
 head.HeadLearner.strangers, head.TAKES_IN_ALL = 20, 40
-clips, root, rng = examples("rattle", count=3), Path(sys.argv[1]), random.Random(0)
+clips, root = examples("rattle", count=3), Path(sys.argv[1])
 
-def teach(name, patience):
-    folder = shutil.copytree(root / "model", root / name, copy_function=os.link)
+def teach(folder, fatal):
+    moments, sync = count(), os.fsync
+    def moment(*given):
+        if next(moments) == fatal:
+            os.kill(os.getpid(), signal.SIGKILL)
+    os.fsync = lambda descriptor: (moment(), sync(descriptor))
+    Teacher(folder, None, lambda doing, done, total: done == total and moment()).teach("rattle", clips)
+
+for fatal in count():
+    folder = shutil.copytree(root / "model", root / f"killed{fatal}", copy_function=os.link)
     if not (child := os.fork()):
-        Teacher(folder, None).teach("rattle", clips)
+        teach(folder, fatal)
         os._exit(0)
-    began = time.monotonic()
-    if patience is not None:
-        time.sleep(patience)
-        os.kill(child, signal.SIGKILL)
-    os.waitpid(child, 0)
-    return time.monotonic() - began
-
-seconds = teach("whole", None)
-for number in range(50):
-    teach(f"killed{number}", seconds * rng.uniform(0, 1.3))
+    if (status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) != -signal.SIGKILL:
+        shutil.rmtree(folder)
+        sys.exit(status)
 """
 
 
-def test_kill_9_at_50_moments_leaves_a_whole_model_and_every_clip(model, tmp_path):
+def test_kill_9_at_every_write_leaves_a_whole_model_and_every_clip(model, tmp_path):
     subprocess.run(
         [sys.executable, "-c", KILLER, tmp_path],
         cwd=ROOT / "tests",
         env={"PYTHONPATH": str(ROOT / "tools"), "OPENBLAS_NUM_THREADS": "1"},
         check=True,
     )
+    folders = sorted(
+        tmp_path.glob("killed*"), key=lambda path: int(path.name.removeprefix("killed"))
+    )
     versions = []
-    for folder in tmp_path.glob("killed*"):
+    for folder in folders:
         store = ModelStore(folder)
         manifest = load_model(store, None).manifest
         versions.append(manifest.version)
@@ -175,11 +183,11 @@ def test_kill_9_at_50_moments_leaves_a_whole_model_and_every_clip(model, tmp_pat
         assert all(
             clip_id(store.clip_path(clip.id).read_bytes()) == clip.id for clip in manifest.clips
         )
-    assert len(versions) == 50
-    assert 1 in versions
-    interrupted = next(
-        folder for folder in tmp_path.glob("killed*") if ModelStore(folder).current().version == 1
-    )
+        sweep_if_free(folder)
+        assert {path.stem for path in folder.glob("clips/*")} == holdings_of(store).clips.keys()
+    assert versions == sorted(versions)
+    assert (versions.count(1) >= 10, versions[-1]) == (True, 2)
+    interrupted = folders[versions.index(2) - 1]
     assert (
         "rattle"
         in Teacher(interrupted, None).teach("rattle", examples("rattle", count=3))["labels"]

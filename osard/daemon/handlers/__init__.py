@@ -1,0 +1,1 @@
+"""What each command does. `commands.TABLE` says which handler takes which request."""
