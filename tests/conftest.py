@@ -13,7 +13,7 @@ from osard.assembly.loading import load_model
 from osard.backbone import files
 from osard.backbone.network import Backbone
 from osard.cli import main
-from osard.config import places
+from osard.config import installed, places
 from osard.recognisers.recipe import Recipe
 from osard.storage.models import ModelStore
 from osard.teaching.teacher import Teacher
@@ -48,6 +48,7 @@ def own_home(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "home/data"))
     monkeypatch.setenv("OSARD_YAMNET", "none")
     monkeypatch.setattr(places, "SERVICE_SOCKET", tmp_path / "no-service/control.sock")
+    monkeypatch.setattr(installed, "UNIT", tmp_path / "no-service/osard.service")
     monkeypatch.setattr(files, "SERVICE_FILE", tmp_path / "no-service/yamnet.tflite")
 
 

@@ -1,4 +1,4 @@
-"""LiteRT, imported only when a network is needed: a 32-bit Pi has none."""
+"""LiteRT, imported only when a network is needed: some systems have none."""
 
 import importlib.util
 import os
@@ -9,6 +9,10 @@ from typing import Any
 
 from osard.errors import UserError
 
+MISSING = (
+    "needs LiteRT, which has no build for 32-bit systems, musl or the very latest Python; "
+    "if there is one by now, add the 'litert' extra"
+)
 _banner_lock = threading.Lock()
 
 
@@ -18,10 +22,7 @@ def available() -> bool:
 
 def require(need: str) -> None:
     if not available():
-        raise UserError(
-            f"{need} needs LiteRT (ai-edge-litert), which has no build for 32-bit systems; "
-            "use `--method spectral` there"
-        )
+        raise UserError(f"{need} {MISSING}; `--method spectral` works without")
 
 
 def interpreter(content: bytes, input_shape: tuple[int, ...]) -> Any:

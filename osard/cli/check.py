@@ -1,20 +1,25 @@
+import os
 from pathlib import Path
 
 import click
 
 from osard.cli.shared import config_option, notice, table
+from osard.errors import UserError
 
 
 @click.command()
 @config_option
 def check(config_path: Path | None) -> None:
-    """Check a configuration and the files it names."""
+    """Check a configuration and the files it names. On an installed box, the service's."""
     from osard.assembly.tuning import Tuning
+    from osard.config import installed
     from osard.config.schema import load_config
     from osard.daemon.setup import prepare
     from osard.storage.overrides import Overrides
 
-    config = load_config(config_path)
+    if os.geteuid() and config_path is None and installed.is_installed():
+        raise UserError("run `sudo osard check` to check the service, or give --config a file")
+    config = load_config(config_path := installed.act_as_service(config_path))
     setup = prepare(config)
     tuning = Tuning(config, Overrides(None), setup.taught(None), setup.listening)
     own = setup.own and setup.own.manifest

@@ -49,6 +49,7 @@ def set_live(config_path: Path | None, **fields: object) -> None:
 @config_option
 def push(folder: Path | None, config_path: Path | None) -> None:
     """Send a model to every box that shares the key."""
+    from osard.config.installed import act_as_service
     from osard.config.schema import load_config
     from osard.daemon.control import NotRunningError
     from osard.outputs.fleet_client import push as push_model
@@ -60,7 +61,7 @@ def push(folder: Path | None, config_path: Path | None) -> None:
             else ask_daemon(config_path, "push")
         )
     except NotRunningError:
-        config = load_config(config_path)
+        config = load_config(act_as_service(config_path))
         result = push_model(config, config.model_dir)
     click.echo(
         f"Pushed version {result['version']} ({', '.join(result['labels'])}) to the group "

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import re
 import sys
 import time
@@ -50,11 +51,13 @@ def _reader(config_path: Path | None, as_raised: bool) -> Callable[..., list[Eve
     try:
         ask_daemon(config_path, "events", limit=1)
     except NotRunningError:
+        from osard.config.installed import act_as_service
         from osard.config.schema import load_config
         from osard.storage.history import Query, search
         from osard.storage.journal import FILE_NAME
 
-        if not (path := load_config(config_path).state_dir / FILE_NAME).exists():
+        path = load_config(act_as_service(config_path)).state_dir / FILE_NAME
+        if not os.path.exists(path):
             raise
         return lambda **query: [record.in_full() for record in search(path, Query(**query))]
     return lambda **query: ask_daemon(config_path, "events", as_raised=as_raised, **query)["events"]

@@ -17,6 +17,7 @@ from typing import Any
 from osard.assembly.listening import Listening
 from osard.assembly.old_thresholds import from_format_1
 from osard.assembly.tuning import Tuning, in_file
+from osard.backbone import files
 from osard.config.schema import differences, load_config
 from osard.console.access import ConsoleAccess
 from osard.daemon import systemd
@@ -131,6 +132,8 @@ class Runtime:
                     if own
                     else "model: now none"
                 )
+            if bool(self.setup.backbone) != bool(before.backbone):
+                changes.append(f"{files.NAME}: {'now in use' if self.setup.backbone else 'gone'}")
             if self.setup.login != before.login and config.mqtt == before.config.mqtt:
                 changes.append("mqtt: a password or certificate file changed")
             dropped = self.overrides.drop_outdated(partial(in_file, config))

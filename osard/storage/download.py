@@ -14,6 +14,9 @@ def download_backbone(url: str, path: Path) -> bool:
     """False if it was there already."""
     if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == SHA256:
         return False
+    path.parent.mkdir(
+        parents=True, exist_ok=True
+    )  # the error below tells the user to copy it there
     try:
         with urllib.request.urlopen(url, timeout=30) as response:
             content = response.read(SIZE_BYTES + 1)

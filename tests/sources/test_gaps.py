@@ -60,13 +60,15 @@ def watch(rig, monkeypatch):
     return lambda **config: rig.keep(Watched(monkeypatch, **config))
 
 
-@pytest.mark.parametrize("jitter_seconds", [0, 0.04])
-def test_a_cameras_lost_packets_are_one_gap_and_its_jitter_is_none(rig, watch, jitter_seconds):
+@pytest.mark.parametrize(("fault", "jitter_seconds"), [("lose", 0), ("lose", 0.04), ("damage", 0)])
+def test_a_cameras_bad_packets_are_one_gap_and_its_jitter_is_none(
+    rig, watch, fault, jitter_seconds
+):
     camera = rig.keep(QuirkyCamera(noise(2), jitter_seconds=jitter_seconds))
     watched = watch(url=camera.url())
     watched.hear(3)
     assert watched.source.gaps == 0
-    camera.quirks.packets_to_lose = 20
+    setattr(camera.quirks, f"packets_to_{fault}", 20)
     watched.hear_until(lambda: watched.skips)
     assert [seconds for _, seconds in watched.skips] == [pytest.approx(0.4, abs=0.05)]
     assert (watched.source.gaps, watched.source.reconnects) == (1, 0)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from osard.errors import UserError
 from osard.sources.mono import MonoConverter
 from rig.process import until
+from rig.quirky_camera import QuirkyCamera
 from support import RATE, laid, noise, scene, tone
 
 PLAYED = scene("knock", "doorbell")
@@ -57,6 +58,12 @@ def test_a_microphone_with_an_inverted_channel_is_heard(rig, tmp_path):
     soundfile.write(tmp_path / "a.wav", np.stack([tone(30), -tone(30)], 1), RATE)
     microphone.play(tmp_path / "a.wav")
     until(lambda: (daemon.source()["level_dbfs"] or -99) > -20)
+
+
+def test_a_camera_with_an_inverted_channel_is_heard(rig):
+    camera = rig.keep(QuirkyCamera(np.stack([tone(1), -tone(1)], 1)))
+    daemon = rig.daemon(sources={"hall": {"url": camera.url()}}).start()
+    assert until(lambda: daemon.source()["level_dbfs"]) == pytest.approx(-17, abs=1)
 
 
 def test_a_tone_that_reaches_two_microphones_out_of_phase_is_kept():

@@ -28,6 +28,7 @@ class Quirks:
     password: str | None = None
     jitter_seconds: float = 0
     packets_to_lose: int = 0
+    packets_to_damage: int = 0
     hang_up: bool = False
 
 
@@ -93,9 +94,10 @@ class _Session(socketserver.StreamRequestHandler):
         return False
 
     def description(self):
+        codec = b"L16/%d/%d" % (RATE, self.server.samples[0].size)
         lines = [b"v=0", b"o=- 0 0 IN IP4 127.0.0.1", b"s=" + self.quirks.name, b"t=0 0"]
         lines += [b"m=video 0 RTP/AVP 96", b"a=rtpmap:96 H264/90000", b"a=control:video"]
-        lines += [b"m=audio 0 RTP/AVP 98", b"a=rtpmap:98 L16/%d" % RATE, b"a=control:audio"]
+        lines += [b"m=audio 0 RTP/AVP 98", b"a=rtpmap:98 " + codec, b"a=control:audio"]
         return b"".join(line + b"\r\n" for line in lines)
 
     def answer(self, status="200 OK", body=b"", **more):
@@ -138,6 +140,8 @@ class _Session(socketserver.StreamRequestHandler):
                 quirks.packets_to_lose -= 1
                 continue
             stamp = start + int(rng.uniform(0, quirks.jitter_seconds) * RATE)
-            pcm = server.samples.take(range(start, stop), mode="wrap") * 32_767
+            pcm = server.samples.take(range(start, stop), axis=0, mode="wrap") * 32_767
             head = struct.pack("!BBHII", 0x80, 98, number % 65_536, stamp, 1)
-            yield head + pcm.astype(">i2").tobytes()
+            is_damaged = quirks.packets_to_damage > 0
+            quirks.packets_to_damage -= is_damaged
+            yield head + pcm.astype(">i2").tobytes()[: 1 if is_damaged else None]
