@@ -76,7 +76,11 @@ def create_app(backend: Backend, settings: ConsoleConfig, token: str, metrics_to
 
     @app.errorhandler(HTTPException)
     def explain(error: HTTPException) -> tuple[Response, int]:
-        return jsonify(error=error.description), error.code or 500
+        words = error.description or error.name
+        if request.method == "POST":
+            return jsonify(error=words), error.code or 500
+        shown = f"{words[0].upper()}{words[1:].removesuffix('.')}."  # a person followed a link
+        return Response(shown, mimetype="text/plain"), error.code or 500
 
     @app.get("/")
     def page() -> str:
@@ -102,7 +106,12 @@ def create_app(backend: Backend, settings: ConsoleConfig, token: str, metrics_to
         ]
         return jsonify(
             backend.execute(
-                {"command": "teach", "label": request.form.get("label"), "clips": clips}
+                {
+                    "command": "teach",
+                    "label": request.form.get("label"),
+                    "clips": clips,
+                    "wait": False,
+                }
             )
         )
 

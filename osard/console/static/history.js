@@ -1,29 +1,32 @@
 "use strict";
 
-const PAGE_LENGTH = 100, MOST_SHOWN = 5000;
+const PAGE_LENGTH = 100, MOST_SHOWN = 5000, TIMELINE_SECONDS = 30;
 const filters = byId("filters");
-let shownLength = PAGE_LENGTH;
+let shownLength = PAGE_LENGTH, timelineFor = {};
 
-function timelineOf(events) {
-  if (!events.length) return [make("p", { className: "hint" }, "No events match.")];
-  const times = events.map((event) => Date.parse(event.time));
-  const first = Math.min(...times), last = Math.max(...times);
+// The filters live in the address, so that a reload or a link keeps them.
+const chosenFilters = () => new URLSearchParams(location.hash.split("?").slice(1).join("?"));
+
+function timelineOf({ count, first, last, labels }) {
+  if (!count) return [hint("No events match.")];
   const lane = (title, marks) => make("div", { className: "lane" }, make("span", {}, title), make("div", { className: "track" }, marks));
-  const tick = (event) => {
-    const mark = make("i", { title: new Date(event.time).toLocaleString() });
-    mark.style.left = `${(99.5 * (Date.parse(event.time) - first)) / (last - first || 1)}%`;
-    return mark;
+  const tick = (events, step, steps) => {
+    const mark = make("i", { title: counted(events, "event") });
+    Object.assign(mark.style, { left: `${(100 * step) / steps.length}%`, width: `${100 / steps.length}%` });
+    return events && mark;
   };
-  const labels = [...new Set(events.map((event) => event.event_type))].sort();
   return [
-    ...labels.map((label) => lane(label, events.filter((event) => event.event_type === label).map(tick))),
-    lane("", [first, last].map((time) => make("span", { className: "hint" }, new Date(time).toLocaleString()))),
+    ...Object.entries(labels).map(([label, steps]) => lane(label, steps.map(tick))),
+    hint(`${counted(count, "event")}, from ${when(first)} to ${when(last)}`),
   ];
 }
 
 filters.onsubmit = filters.onchange = (change) => {
   change.preventDefault();
   shownLength = PAGE_LENGTH;
+  const address = `#history?${new URLSearchParams([...new FormData(filters)].filter(([, value]) => value.trim()))}`;
+  history.replaceState(null, "", address);
+  document.querySelector('nav a[href^="#history"]').href = address;
   refresh();
 };
 byId("older").onclick = () => {
@@ -31,16 +34,30 @@ byId("older").onclick = () => {
   refresh();
 };
 
+// It reads every match, so new events alone redraw it only now and then.
+async function showTimeline(query, status, events) {
+  const wanted = { key: JSON.stringify([query, status.model]), newest: events[0]?.id, at: Date.now() };
+  const mayWait = events.length >= PAGE_LENGTH && wanted.at - timelineFor.at < 1000 * TIMELINE_SECONDS;
+  if (wanted.key === timelineFor.key && (wanted.newest === timelineFor.newest || mayWait)) return;
+  byId("timeline").replaceChildren(...timelineOf(await send("timeline", query)));
+  timelineFor = wanted;
+}
+
 pages.history = {
-  everySeconds: 5,
-  async update() {
-    const query = { limit: shownLength };
-    for (const [key, value] of new FormData(filters)) {
-      if (value.trim()) query[key] = ["since", "until"].includes(key) ? Date.parse(value) / 1000 : value;
+  everySeconds: 3,
+  enter() {
+    const chosen = chosenFilters(), source = chosen.get("source");
+    if (source && ![...filters.elements.source.options].some((each) => each.value === source)) {
+      syncList(filters.elements.source, ["", source], String, option);
     }
-    const { events } = await ask("events", query);
-    byId("timeline").replaceChildren(...timelineOf(events));
+    for (const field of filters.elements) field.value = chosen.get(field.name) ?? "";
+  },
+  async update(status) {
+    const query = {};
+    for (const [key, value] of chosenFilters()) query[key] = ["since", "until"].includes(key) ? Date.parse(value) / 1000 : value;
+    const { events } = await read("events", { ...query, limit: shownLength, explain_audio: true });
     byId("older").hidden = events.length < shownLength || shownLength === MOST_SHOWN;
     syncList(byId("journal"), events, (event) => event.id, eventRow);
+    await showTimeline(query, status, events);
   },
 };
