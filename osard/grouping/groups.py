@@ -15,13 +15,17 @@ from itertools import chain
 from typing import Any, Self, TypedDict
 
 import numpy as np
+from numpy.typing import NDArray
 
 from osard.core.types import Floats
 from osard.errors import UserError
-from osard.grouping.clustering import SAME_SOUND, clusters_of
+from osard.grouping.clustering import clusters_of
+from osard.grouping.vectors import Vector
 
 MOST_SOUNDS, MOST_MEMBERS = 256, 24
 MOST_TAUGHT, MOST_IGNORED = 100, 500  # of the sounds that are put aside
+# To a group of three office sounds, 53% of later ones of their kind and 1.6% of others are so alike.
+IGNORED_LIKENESS = 0.4
 Event = dict[str, Any]
 
 
@@ -44,8 +48,7 @@ class Group(TypedDict):
 @dataclass(eq=False)
 class _Member:
     event: Event
-    vector: Floats
-    backbone: str  # the id of the network that the vector came from, if any
+    vector: Vector
     serial: int
     first_heard: str | None
     group: str = ""
@@ -55,10 +58,6 @@ class _Member:
     unusual: bool = False
     aside: str = ""  # the key under which it was put aside
     reason: str = ""
-
-    def likeness(self, vector: Floats, backbone: str) -> float:
-        comparable = (self.backbone, len(self.vector)) == (backbone, len(vector))
-        return float(self.vector @ vector) if comparable else 0.0
 
 
 def _new_id() -> str:
@@ -94,32 +93,32 @@ class Groups:
         self._lock = threading.Lock()
 
     @classmethod
-    def from_stored(cls, sounds: Sequence[dict[str, Any]], vectors: Floats) -> Self:
-        groups, at = cls(), 0
-        for sound in sounds:
-            member, start, at = _Member(**sound), at, at + sound["vector"]
-            member.vector = vectors[start:at].astype(np.float32)
+    def from_stored(cls, sounds: Sequence[dict[str, Any]], sketches: NDArray[np.int8]) -> Self:
+        groups = cls()
+        for sound, sketched in zip(sounds, sketches, strict=True):
+            member = _Member(**sound)
+            member.vector = Vector(sketched=sketched, **sound["vector"])
             if member.aside:
                 groups._aside.append(member)
             else:
                 groups._append(member)
         return groups
 
-    def to_stored(self) -> tuple[list[dict[str, Any]], Floats]:
-        """Each sound, with the length of its vector, and the vectors end to end."""
+    def to_stored(self) -> tuple[list[dict[str, Any]], NDArray[np.int8]]:
         with self._lock:
             members = [*self._members, *self._aside]
-            sounds = [vars(member) | {"vector": len(member.vector)} for member in members]
-        return sounds, np.concatenate([[], *(m.vector for m in members)]).astype(np.float16)
+            sounds = [
+                vars(m) | {"vector": {"backbone": m.vector.backbone, "length": m.vector.length}}
+                for m in members
+            ]
+        return sounds, np.array([member.vector.sketched for member in members], np.int8)
 
     def add(self, event: Event, vector: Floats, backbone: str = "") -> tuple[str, int]:
         """The event's group, and how often that has been heard."""
-        if not np.isfinite(vector).all():
-            raise ValueError("a vector that is not finite would spoil every later grouping")
         with self._lock:
             self.revision += 1
             serial = 1 + max((m.serial for m in chain(self._members, self._aside)), default=0)
-            newest = _Member(event, vector.astype(np.float32), backbone, serial, event.get("time"))
+            newest = _Member(event, Vector.of(vector, backbone), serial, event.get("time"))
             self._append(newest)
             try:
                 self._regroup()
@@ -138,10 +137,11 @@ class Groups:
             return newest.group, heard
 
     def ignoring(self, vector: Floats, backbone: str) -> tuple[str, int] | None:
-        """The ignored group that this is the same sound as, and how often that has been heard."""
+        """The ignored group that this is very like, and how often that has been heard."""
+        new = Vector.of(vector, backbone)
         with self._lock:
             for key, members in self._by_key(Reason.IGNORED).items():
-                if np.mean([member.likeness(vector, backbone) for member in members]) >= SAME_SOUND:
+                if np.mean([m.vector.likeness(new) for m in members]) >= IGNORED_LIKENESS:
                     self.revision += 1
                     members[-1].heard += 1
                     return key, sum(member.heard for member in members)
@@ -236,7 +236,7 @@ class Groups:
             return name
 
     def _append(self, member: _Member) -> None:
-        row = [other.likeness(member.vector, member.backbone) for other in self._members]
+        row = [other.vector.likeness(member.vector) for other in self._members]
         self._likeness = np.pad(self._likeness, (0, 1))
         self._likeness[-1] = self._likeness[:, -1] = [*row, 1]
         self._members.append(member)

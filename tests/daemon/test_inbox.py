@@ -1,13 +1,20 @@
 """Unknown sounds: their worker, their audio, and what becomes of them."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
+from osard.config.schema import Config
+from osard.core.types import Alert, Clip
+from osard.daemon.erasure import erase_recordings
+from osard.daemon.event_store import EventStore
 from osard.errors import UserError
+from osard.recognisers.model import trial_look
+from osard.storage.holdings import Holdings
 from rig.daemon import patched
 from rig.process import until
-from support import RATE, laid, tone
+from support import RATE, laid, noise, tone
 
 
 def waiting(daemon):
@@ -73,20 +80,47 @@ store.EventStore.release_overdue = lambda *given: None"""
     assert about_it == ["osard/box/hall/event", "osard/box/hall/event/end"]
 
 
-@pytest.mark.parametrize("fault", ["1 / 0", "time.sleep(999)"])
-def test_a_fault_in_grouping_loses_no_alert(rig, fault):
-    broken = f"import time, osard.grouping.groups as m\nm.clusters_of = lambda *given: {fault}"
-    if "sleep" in fault:
-        broken = broken.replace("grouping.groups", "daemon.inbox").replace(
-            "clusters_of", "fingerprint"
-        )
+@pytest.mark.parametrize(
+    "broken",
+    [
+        "import osard.grouping.groups as m\nm.clusters_of = lambda *given: 1 / 0",
+        "import time, osard.daemon.inbox as m\nm.fingerprint = lambda *given: time.sleep(999)",
+    ],
+    ids=["raises", "hangs"],
+)
+def test_a_fault_in_grouping_loses_no_alert(rig, broken):
     daemon = rig.daemon().start(patched(broken))
     daemon.hall.play("knock", "knock")
-    assert [
-        event["delivery"] for event in until(lambda: len(alerts(daemon)) == 2 and daemon.events(2))
-    ]
+    until(lambda: [event["delivery"] for event in daemon.events(2)] == ["delivered"] * 2)
     assert [(a["event_type"], "group" in a) for a in alerts(daemon)] == [("unknown", False)] * 2
     assert daemon.ask("groups")["groups"] == []
+
+
+@pytest.mark.parametrize("labels", [("unknown", "unusual"), ("unusual", "unknown")])
+def test_an_unusual_sound_comes_first_and_both_its_recordings_are_erased_together(tmp_path, labels):
+    store = EventStore(Config(state_dir=tmp_path, clips={"keep": True, "keep_speech": True}))
+    store.post = store.send = lambda *given: None
+    usual = Alert(
+        2, "unknown", 99, 99, 1, -20, {}, look=replace(trial_look(2), samples=noise(1, 0.1))
+    )
+    for alert in [
+        *(Alert(n, label, 5, 9, 1, -20, {}, look=trial_look(2)) for n, label in enumerate(labels)),
+        usual,
+    ]:
+        store.begin("hall", alert, 0)
+        store.keep("hall", Clip(alert.number, RATE, tone(0.5)))
+    store.inbox.settle(40)
+    store.audio.settle(40)
+    first, second = store.inbox.groups.listing()
+    assert (first["unusual"], second["unusual"], len(store.audio.recent.on_disk())) == (
+        True,
+        False,
+        3,
+    )
+    erase_recordings(store, Holdings(erased_events={first["events"][0]["id"]}))
+    assert [path.stem for path in tmp_path.rglob("*.flac")] == [second["events"][0]["id"]]
+    assert store.inbox.groups.listing() == [second]
+    store.journal.close()
 
 
 def test_dismissing_can_be_undone_until_osard_stops(rig):

@@ -4,11 +4,15 @@ import pytest
 from osard.grouping import stored
 from osard.grouping.groups import MOST_MEMBERS, Groups, Reason
 from osard.grouping.stored import GroupsFile
+from osard.grouping.vectors import Vector
 from osard.storage.journal import iso_time
 
 
-def unit(rng, centre=0, spread=0.005, length=1000):
-    vector = np.eye(length)[centre] + rng.normal(0, spread, length)
+def unit(rng, centre=0, spread=0.002, length=7000):
+    """As long as a fingerprint with the backbone."""
+    vector = np.random.default_rng(centre + 1).normal(0, length**-0.5, length) + rng.normal(
+        0, spread, length
+    )
     return vector / np.linalg.norm(vector)
 
 
@@ -30,6 +34,16 @@ def test_counts_times_splits_and_what_was_put_aside_are_read_back(tmp_path):
     often = max(again.listing(), key=lambda group: group["heard"])
     assert (often["heard"], often["first_heard"]) == (count, event(0)["time"])
     assert again.add(event(99), unit(rng, 1), "net")[1] == 3
+
+
+def test_a_sketch_keeps_likeness():
+    rng = np.random.default_rng(0)
+    whole = [Vector.of(unit(rng, number % 3, spread=0.012), "") for number in range(30)]
+    stored = [Vector("", vector.length, vector.sketched) for vector in whole]
+    errors = [
+        a.likeness(c) - b.likeness(c) for a, b in zip(whole, stored, strict=True) for c in whole
+    ]
+    assert 0 < np.std(errors) < 0.04
 
 
 def test_vectors_from_different_networks_are_never_compared(tmp_path):
@@ -55,7 +69,7 @@ def test_a_busy_day_writes_little_and_a_quiet_place_is_saved_at_once(tmp_path, m
         if file.is_due(groups):
             file.save(groups)
         assert number >= 5 or len(written) == number + 1
-    assert max(written) < 600_000
+    assert max(written) < 300_000  # so a save is due every hour
     assert 5e6 < sum(written) < 10e6
 
 

@@ -58,7 +58,7 @@ def _teach(
     if kept or request.clips:
         lacking = [] if request.from_inbox else [e for e in lacking if e in request.events]
     elif label == IGNORED and set(lacking) <= set(store.inbox.groups.waiting()):
-        note = "ignored that group by its likeness, since no audio is held to teach"
+        note = "ignored that group by its likeness, as it has no audio; a sound that varies may still alert"
         return put_aside(runtime, lacking, Reason.IGNORED, note)
     if lacking:
         which = "that group" if request.group or request.from_inbox else lacking[0]
