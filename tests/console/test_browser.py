@@ -1,4 +1,3 @@
-
 import numpy as np
 from selenium.webdriver.common.keys import Keys
 

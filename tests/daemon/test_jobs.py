@@ -3,7 +3,6 @@
 import json
 import shutil
 import socket
-import time
 
 import pytest
 
@@ -93,9 +92,13 @@ def test_a_take_comes_from_the_chosen_source_and_reaches_disk_only_if_kept(rig):
 
 
 def test_teaching_the_folder_of_a_running_daemon_is_noticed(rig, model):
-    daemon = rig.daemon(model=model).start()
+    subscriber = rig.subscriber(broker := rig.broker().start())
+    daemon = rig.daemon(model=model, mqtt=broker.config).start()
     Teacher(model, None).teach("rattle", examples("rattle"))
-    until(lambda: daemon.hall.play("rattle") or time.sleep(1) or '"rattle"' in daemon.out)
+    until(lambda: subscriber.latest("osard/box/hall/enabled/rattle"))
+    daemon.reload()  # returns once the classifier has the model too
+    daemon.hall.play("rattle")
+    assert subscriber.labels(1) == ["rattle"]
 
 
 def outdated_history(folder):

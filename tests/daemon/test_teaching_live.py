@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from osard.sources.decoding import read_clip
+from osard.storage.files import locked
 from rig.daemon import OSARD
 from rig.process import until
 from support import RATE, laid, shared, tone, write_clips
@@ -146,6 +147,17 @@ def test_commands_over_mqtt(rig, model):
     assert "no command 'console'" in hub.send(command="console")["error"]
     assert hub.send(command="erase", label="clés")["ok"]
     assert [event["has_audio"] for event in daemon.events(3)] == [False] * 3
+
+    daemon.hall.play("whistle")
+    daemon.events(4)
+    with locked(model):
+        job = hub.send(command="forget", label="knock", wait=False)["result"]["job"]
+        assert hub.send(command="jobs")["result"]["jobs"][-1]["id"] == job
+        hub.send(command="cancel", job=job)
+        until(lambda: daemon.ask("job", job=job)["state"] == "cancelled")
+    assert hub.send(command="correct", label="whistle")["result"]["labels"]["ignored"]["heard_as"]
+    [sound] = hub.send(command="ignored")["result"]["ignored"]
+    assert "ignored" not in hub.send(command="unignore", sound=sound["id"])["result"]["labels"]
 
     subscriber.publish("osard/box/command", b" " * 20_000)
     for _ in range(60):
