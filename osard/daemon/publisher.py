@@ -158,6 +158,10 @@ class Publisher(threading.Thread):
 
     def tick(self) -> None:
         self.outbox.drop_stale()
+        if self._receipts.has_relented:
+            self._receipts.has_relented = False
+            self._announce_again()
+            self.outbox.retry_refused()
         if self.session and not self.outbox.is_connected and not self._hub.is_awaited:
             self.outbox.connect(self._publish_from_outbox)
         if self.session and self._model_feed:
@@ -173,6 +177,7 @@ class Publisher(threading.Thread):
         if refused := self._receipts.refused:
             self._announcer.forget_refused(refused)
             self.show(self._view)
+            self.publish("status", "online", retain=True)
             self.outbox.retry_refused()
 
     def publish(self, topic: str, payload: str, retain: bool = False, qos: int = 1) -> int:
@@ -249,9 +254,7 @@ class Publisher(threading.Thread):
     def _acknowledge(self, session: "Session", number: int, refusal: str | None) -> None:
         if session is self.session:
             self.outbox.acknowledge(number, refused=bool(refusal))
-            if self._receipts.settle(number, refusal):
-                self._announce_again()
-                self.outbox.retry_refused()
+            self._receipts.settle(number, refusal)
 
     def _begin(self, source: str, alert: Alert, began_uptime: float) -> None:
         self._send(self._event_store.begin(source, alert, began_uptime), is_end=False)

@@ -5,12 +5,11 @@ later, what it still holds, and would not say why a connection failed.
 """
 
 import math
-import queue
 import secrets
 import ssl
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple
@@ -27,9 +26,9 @@ from osard.tls import client_context, distrust
 
 TIMEOUT_SECONDS = 5.0
 RETRY_SECONDS = (0.2, 0.5, 1.0, 2.0, 3.0)
+HEAD_START_SECONDS, GRACE_SECONDS = 1.0, 0.2
 MOST_UNACKNOWLEDGED = 10
 HEADER_BYTES = 10  # the most that a packet adds to its topic and payload
-VERSIONS = {MQTTProtocolVersion.MQTTv5: "MQTT 5", MQTTProtocolVersion.MQTTv311: "MQTT 3.1.1"}
 UNSUPPORTED_VERSION, BAD_LOGIN, NOT_AUTHORIZED = 132, 134, 135
 TOO_LARGE = "it is larger than the broker's limit; raise that"
 
@@ -82,6 +81,45 @@ class Login:
         return context
 
 
+class Handshake:
+    """A client that has asked to connect, and the broker's answer if it has given one."""
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self.reason: Any = None
+        self.properties: Any = None
+        self.is_over, self.lost = threading.Event(), threading.Event()
+        client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
+
+    @property
+    def is_accepted(self) -> bool:
+        return self.reason is not None and not self.reason.is_failure and not self.is_unsuitable
+
+    @property
+    def is_unsuitable(self) -> bool:
+        """Whether another version of the protocol might do better."""
+        takes = getattr(self.properties, "ReceiveMaximum", math.inf)
+        return self.reason in (None, UNSUPPORTED_VERSION) or takes < MOST_UNACKNOWLEDGED
+
+    @property
+    def refusal(self) -> str:
+        if self.reason is None:
+            return "did not answer as an MQTT broker; check the port and `tls`"
+        if self.reason in (BAD_LOGIN, NOT_AUTHORIZED):
+            return "refused the user name or password"
+        return f"refused the connection: {self.reason}"
+
+    def _on_connect(self, client: Client, data: Any, flags: Any, reason: Any, told: Any) -> None:
+        self.reason, self.properties = reason, told
+        self.is_over.set()
+
+    def _on_disconnect(self, client: Client, *details: Any) -> None:
+        # These tie the client in a cycle, which would keep paho's sockets open.
+        client.on_connect = client.on_disconnect = client.on_publish = client.on_message = None
+        self.lost.set()
+        self.is_over.set()
+
+
 class Session:
     """One connection. The callbacks run on paho's thread, which an exception would kill.
 
@@ -107,24 +145,24 @@ class Session:
         self._unsent_numbers = count(-1, -1)
 
     def open(self) -> None:
-        """An older broker may refuse MQTT 5, hang up on it or ignore it."""
-        for version in VERSIONS:
-            reason, properties = self._connect(version)
-            takes_enough = getattr(properties, "ReceiveMaximum", math.inf) >= MOST_UNACKNOWLEDGED
-            if reason is not None and not reason.is_failure and takes_enough:
-                self.version = VERSIONS[version]
-                self.largest_bytes = getattr(properties, "MaximumPacketSize", math.inf)
-                return
-            self.close()
-            if reason is not None and reason.is_failure and reason != UNSUPPORTED_VERSION:
-                break
-        if reason is None:
-            refusal = "did not answer as an MQTT broker; check the port and `tls`"
-        elif reason in (BAD_LOGIN, NOT_AUTHORIZED):
-            refusal = "refused the user name or password"
-        else:
-            refusal = f"refused the connection: {reason}"
-        raise UserError(f"the broker {self.login} {refusal}")
+        """An older broker refuses MQTT 5, hangs up, or says nothing, as a slow one does too."""
+        chosen = newer = self._connect(MQTTProtocolVersion.MQTTv5)
+        newer.is_over.wait(HEAD_START_SECONDS)
+        with ExitStack() as unless_accepted:
+            unless_accepted.callback(newer.client.disconnect)
+            if newer.is_unsuitable:
+                older = self._connect(MQTTProtocolVersion.MQTTv311)
+                older.is_over.wait(TIMEOUT_SECONDS)
+                newer.is_over.wait(GRACE_SECONDS)
+                chosen, spare = (older, newer) if newer.is_unsuitable else (newer, older)
+                spare.client.disconnect()
+                unless_accepted.callback(chosen.client.disconnect)
+            if not chosen.is_accepted:
+                raise UserError(f"the broker {self.login} {chosen.refusal}")
+            unless_accepted.pop_all()
+        self.client, self.lost = chosen.client, chosen.lost
+        self.version = "MQTT 5" if chosen is newer else "MQTT 3.1.1"
+        self.largest_bytes = getattr(chosen.properties, "MaximumPacketSize", math.inf)
 
     @staticmethod
     def packet_bytes(topic: str, payload: str | bytes) -> int:
@@ -146,19 +184,8 @@ class Session:
                 self.client.publish(status_topic, "offline", 1, True).wait_for_publish(wait_seconds)
         self.client.disconnect()
 
-    def _connect(self, version: MQTTProtocolVersion) -> tuple[Any, Any]:
-        """The reason code and properties of the broker's answer, if it gave one."""
-        answers: queue.SimpleQueue[tuple[Any, Any]] = queue.SimpleQueue()
-        self.client, self.lost = client, lost = self._new_client(version), threading.Event()
-
-        def on_disconnect(*details: Any) -> None:
-            # These tie the session and its client in a cycle, which would keep paho's sockets open.
-            client.on_connect = client.on_disconnect = client.on_publish = client.on_message = None
-            lost.set()
-            answers.put((None, None))
-
-        client.on_connect = lambda _, data, flags, reason, told: answers.put((reason, told))
-        client.on_disconnect = on_disconnect
+    def _connect(self, version: MQTTProtocolVersion) -> Handshake:
+        handshake = Handshake(client := self._new_client(version))
         properties = None
         if version == MQTTProtocolVersion.MQTTv5:
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
@@ -176,10 +203,7 @@ class Session:
                 f"{getattr(error, 'strerror', None) or error}"
             ) from None
         client.loop_start()
-        try:
-            return answers.get(timeout=TIMEOUT_SECONDS)
-        except queue.Empty:
-            return None, None
+        return handshake
 
     def _new_client(self, version: MQTTProtocolVersion) -> Client:
         # Boxes with one name must not throw each other off the broker, or neither could say so.

@@ -33,7 +33,12 @@ class Visit:
         client = self._session.client
         client.on_subscribe = client.on_unsubscribe = lambda *details: self._answered.set()
 
-    def retained(self, *topics: str, quiet_seconds: float = QUIET_SECONDS) -> Iterator[Any]:
+    def retained(
+        self,
+        *topics: str,
+        quiet_seconds: float = QUIET_SECONDS,
+        last_seconds: float = LONGEST_SECONDS,
+    ) -> Iterator[Any]:
         client = self._session.client
         self._ask(lambda: client.subscribe([(topic, 1) for topic in topics]), LONGEST_SECONDS)
         deadline = time.monotonic() + LONGEST_SECONDS
@@ -41,9 +46,14 @@ class Visit:
             while time.monotonic() < deadline:
                 yield self._messages.get(timeout=quiet_seconds)
         # This answer comes behind any large message that is still on its way.
-        self._ask(lambda: client.unsubscribe(list(topics)), FOR_MODELS.keepalive_seconds)
+        self._ask(lambda: client.unsubscribe(list(topics)), last_seconds)
         while not self._messages.empty():
             yield self._messages.get()
+
+    def retained_models(self, topic: str, quiet_seconds: float = QUIET_SECONDS) -> Iterator[bytes]:
+        last_seconds = FOR_MODELS.keepalive_seconds
+        for message in self.retained(topic, quiet_seconds=quiet_seconds, last_seconds=last_seconds):
+            yield message.payload
 
     def retain(self, topic: str, payload: bytes) -> None:
         """Reads it back, since a broker may acknowledge a message and drop it."""
@@ -53,9 +63,7 @@ class Visit:
             reason = f"the connection broke, perhaps because {TOO_LARGE}"
         elif self._refusal:
             reason = self._refusal
-        elif any(
-            m.payload == payload for m in self.retained(topic, quiet_seconds=READ_BACK_SECONDS)
-        ):
+        elif payload in self.retained_models(topic, READ_BACK_SECONDS):
             return
         else:
             reason = "it cannot be read back; check the broker's size limit and access rules"
@@ -111,9 +119,9 @@ def push(config: Config, model_dir: Path) -> dict[str, Any]:
         raise UserError(f"there is no model in {model_dir}; make one with `osard train`")
     with closing(Visit(config)) as visit:
         last = 0
-        for message in visit.retained(topic):
+        for message in visit.retained_models(topic):
             with suppress(UserError):
-                last = fleet.unpack(fleet.verified(message.payload, key)).serial
+                last = fleet.unpack(fleet.verified(message, key)).serial
         serial = fleet.next_serial(last)
         visit.retain(topic, fleet.sign(fleet.pack(store, manifest, serial), key))
     return {

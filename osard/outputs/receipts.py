@@ -18,22 +18,20 @@ class Receipts:
     def __init__(self) -> None:
         self.largest_bytes = math.inf  # as learnt from broken connections
         self.refused: dict[str, str] = {}  # topics with their reasons, replaced whole
+        self.has_relented = False  # so all that was refused is worth sending again
         self._unanswered: dict[int, Sent] = {}
         self._last_suspect: str | None = None
 
     def expect(self, number: int, topic: str, size_bytes: int) -> None:
         self._unanswered[number] = Sent(topic, size_bytes, time.monotonic())
 
-    def settle(self, number: int, refusal: str | None) -> bool:
-        """Whether the broker has changed its mind, so that all it refused is worth sending again."""
+    def settle(self, number: int, refusal: str | None) -> None:
         if (sent := self._unanswered.pop(number, None)) is None:
-            return False
+            return
         if refusal:
             self.refused = self.refused | {sent.topic: refusal}
         elif sent.topic in self.refused:
-            self.refused = {}
-            return True
-        return False
+            self.refused, self.has_relented = {}, True
 
     def connection_ended(self) -> None:
         """Once may be chance. Twice in a row just after the same large message is a limit."""

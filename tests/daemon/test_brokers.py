@@ -3,6 +3,7 @@
 import json
 import signal
 import ssl
+import threading
 
 import pytest
 
@@ -96,7 +97,7 @@ def test_alerts_that_access_rules_deny_are_a_problem_and_go_out_once_allowed(rig
     assert subscriber.on("homeassistant/device/+/config")
 
 
-@pytest.mark.parametrize("on_mqtt_5", ["refuses", "hangs up"])
+@pytest.mark.parametrize("on_mqtt_5", ["refuses", "hangs up", "says nothing"])
 def test_a_broker_from_before_mqtt_5_works(rig, on_mqtt_5):
     broker = rig.broker().start()
     subscriber = rig.subscriber(broker)
@@ -105,6 +106,16 @@ def test_a_broker_from_before_mqtt_5_works(rig, on_mqtt_5):
     subscriber.alerts(1)
     assert "connected by MQTT 3.1.1" in daemon.cli("status").stdout
     assert not daemon.problems()
+
+
+def test_a_broker_that_is_slow_to_answer_is_not_taken_for_an_old_one(rig, monkeypatch):
+    monkeypatch.setattr("osard.outputs.broker.GRACE_SECONDS", 20)
+    broker = rig.broker().start()
+    broker.freeze()
+    threading.Timer(2, broker.thaw).start()
+    (session := Session(Login.read(MqttConfig(**broker.config)), print)).open()
+    session.close()
+    assert session.version == "MQTT 5"
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ class Link(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
     def __init__(self, broker, bytes_per_second=1e12, on_mqtt_5="passes"):
-        """An old broker "refuses" MQTT 5 or "hangs up"."""
+        """An old broker "refuses" MQTT 5, "hangs up" or "says nothing"."""
         super().__init__(("127.0.0.1", 0), _Connection)
         self.broker, self.bytes_per_second, self.on_mqtt_5 = broker, bytes_per_second, on_mqtt_5
         self.config = broker.config | {"port": self.server_address[1]}
@@ -32,6 +32,8 @@ class _Connection(socketserver.BaseRequestHandler):
         first = client.recv(4096)
         if VERSION_BYTE in first and link.on_mqtt_5 != "passes":
             client.sendall(UNSUPPORTED_VERSION * (link.on_mqtt_5 == "refuses"))
+            if link.on_mqtt_5 == "says nothing":
+                client.recv(1)
             return
         with suppress(OSError), socket.create_connection(("127.0.0.1", link.broker.port)) as broker:
             broker.sendall(first)
