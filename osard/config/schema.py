@@ -10,7 +10,13 @@ from osard import limits
 from osard.config import places
 from osard.config.detection import Labels, VadConfig
 from osard.config.document import read_document
-from osard.config.sources import AnySource, MicrophoneConfig, PipeConfig, SourceConfig
+from osard.config.sources import (
+    AnySource,
+    MicrophoneConfig,
+    PipeConfig,
+    SourceConfig,
+    refuse_shared_ports,
+)
 from osard.config.validation import Name, Place, Strict, Text, validate
 from osard.errors import UserError
 
@@ -117,6 +123,7 @@ class Config(Strict):
         pipes = [source.pipe for source in self.sources.values() if isinstance(source, PipeConfig)]
         if len(pipes) != len(set(pipes)):
             raise ValueError("sources: two sources cannot read the same pipe")
+        refuse_shared_ports(self.sources)
         for source in self.sources.values():
             if isinstance(source, MicrophoneConfig):
                 source.note_twins(self.sources.values())

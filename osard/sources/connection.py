@@ -18,6 +18,10 @@ class LoginRefusedError(UserError):
     """Trying again at once would lock the account."""
 
 
+class NoSenderError(UserError):
+    """The port is open and nothing has come yet, so there is no reason to pause."""
+
+
 @dataclass(frozen=True)
 class Gap:
     """Audio that never arrived."""
@@ -26,7 +30,7 @@ class Gap:
     is_overflow: bool = False  # the driver dropped it
 
 
-@dataclass(frozen=True)
+@dataclass
 class Connection:
     rate: int
     pieces: Iterator[Frames | Gap]

@@ -5,35 +5,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
-import numpy as np
-
 from osard.config.sources import FileConfig, PipeConfig
 from osard.errors import UserError
 from osard.sources.connection import Connection, Frames
 from osard.sources.decoding import open_frames
+from osard.sources.pcm import Samples
 
 FILE_BLOCK_SECONDS = 0.04
-SAMPLE_TYPES = {"s16le": "<i2", "s32le": "<i4", "f32le": "<f4"}
-
-
-class Rows:
-    """Cuts bytes, however they were read, into whole rows of numbers."""
-
-    def __init__(self, sample_type: str, width: int) -> None:
-        self._row = np.dtype((sample_type, (width,)))
-        self._spare = b""
-
-    def feed(self, content: bytes) -> Frames:
-        content = self._spare + content
-        whole = len(content) - len(content) % self._row.itemsize
-        self._spare = content[whole:]
-        return np.frombuffer(content[:whole], self._row)
 
 
 def _pcm(pipe: BinaryIO, config: PipeConfig) -> Iterator[Frames]:
-    rows = Rows(SAMPLE_TYPES[config.format], config.channels)
+    samples = Samples(config.format, config.channels)
     while content := pipe.read(32_000):
-        yield rows.feed(content)
+        yield samples.feed(content)
 
 
 @contextmanager

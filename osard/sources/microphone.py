@@ -17,7 +17,7 @@ import numpy as np
 from osard.config.sources import MicrophoneConfig
 from osard.errors import UserError
 from osard.sources.connection import STALL_SECONDS, Connection, Frames, Gap
-from osard.sources.local import Rows
+from osard.sources.pcm import Rows
 from osard.sources.sound_inputs import Input, default_was_chosen, find_input
 
 RECORDER = [sys.executable, "-P", str(Path(__file__).with_name("recorder.py"))]

@@ -8,22 +8,25 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack, closing
 from functools import partial
 
 from osard.config.sources import (
     FileConfig,
     MicrophoneConfig,
+    NetworkConfig,
     PipeConfig,
     SourceConfig,
     StreamConfig,
+    TcpConfig,
 )
 from osard.core.types import Floats
 from osard.errors import UserError
-from osard.sources.connection import Connection, Gap, LoginRefusedError
+from osard.sources.connection import Connection, Gap, LoginRefusedError, NoSenderError
 from osard.sources.local import open_paced_file, open_pipe
 from osard.sources.microphone import Microphone
 from osard.sources.mono import MonoConverter
+from osard.sources.network import DatagramPort, TcpPort
 from osard.sources.ring import Ring
 
 RETRY_SECONDS = (0.5, 1.0, 2.0, 3.0)
@@ -32,8 +35,16 @@ LOGIN_RETRY_SECONDS = (60.0, 600.0, 1800.0)
 CAUGHT_UP_SECONDS = 0.002  # a read that took this long had to wait for the input
 
 
-def _opener(config: SourceConfig) -> Callable[[], AbstractContextManager[Connection]]:
+Opener = Callable[[], AbstractContextManager[Connection]]
+
+
+def _opener(config: SourceConfig, held: ExitStack) -> Opener:
+    """`held` takes what stays open from one connection to the next."""
     match config:
+        case TcpConfig():
+            return held.enter_context(closing(TcpPort(config))).open
+        case NetworkConfig():
+            return held.enter_context(closing(DatagramPort(config))).open
         case StreamConfig():
             from osard.sources.stream import Stream
 
@@ -72,7 +83,15 @@ class Source(threading.Thread):
         self._retry.set()
 
     def run(self) -> None:
-        config, open_input, failures, refusals = self.config, _opener(self.config), 0, 0
+        with ExitStack() as held:
+            self._keep_open(_opener(self.config, held))
+        if self.rings:
+            self.rings[-1].close()
+        self.finished = True
+        self._wake.set()
+
+    def _keep_open(self, open_input: Opener) -> None:
+        config, failures, refusals = self.config, 0, 0
         is_file = isinstance(config, FileConfig)
         while not self._stopping.is_set():
             began, is_refused = time.monotonic(), False
@@ -83,6 +102,9 @@ class Source(threading.Thread):
                 if is_file or (isinstance(config, PipeConfig) and config.is_standard_input):
                     break
                 self.fault = "the input ended"
+            except NoSenderError as error:
+                self.fault = str(error)
+                continue
             except UserError as error:
                 self.fault, is_refused = str(error), isinstance(error, LoginRefusedError)
             except (OSError, ValueError) as error:  # its text may hold a password
@@ -96,10 +118,6 @@ class Source(threading.Thread):
             else:
                 failures = 0 if time.monotonic() - began > 10 else failures + 1
                 self._pause(RETRY_SECONDS, failures)
-        if self.rings:
-            self.rings[-1].close()
-        self.finished = True
-        self._wake.set()
 
     def _pause(self, schedule: tuple[float, ...], step: int) -> None:
         self._retry.wait(schedule[min(step, len(schedule) - 1)])

@@ -63,7 +63,10 @@ def test_every_key_is_documented():
         ("mqtt: {port: 1883}", "mqtt.host: Field required"),
         ("mqtt: {host: a, ca_file: ca.pem}", "only with `tls: true`"),
         ("listen: knock", "listen: should be a list"),
-        ("sources: {hall: {}}", "sources.hall: give exactly one of device, url, file and pipe"),
+        (
+            "sources: {hall: {}}",
+            "sources.hall: give exactly one of device, url, file, pipe, udp, tcp",
+        ),
         ("sources: {hall: {device: a, rate: 8000}}", "'rate' applies only to a pipe"),
         ("sources: {a/b: {device: a}}", "cannot be part of an MQTT topic"),
         ("sources: {status: {device: a}}", "one of osard's own topics"),
