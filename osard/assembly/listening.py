@@ -8,10 +8,11 @@ from osard.backbone.network import Backbone, required
 from osard.core.scorer import Scorer
 from osard.core.types import Look
 from osard.errors import UserError
-from osard.names import slug
+from osard.names import UNUSUAL, slug
 from osard.recognisers import catalogue
 from osard.recognisers.alarms import Alarms
 from osard.recognisers.describing import describe
+from osard.recognisers.novelty import Novelty
 from osard.recognisers.ready_made import ReadyMade
 
 
@@ -31,22 +32,19 @@ def listening(
     ours = {name: catalogue.our_name(name) for name in names}
     alarms = {slug(name): our for name, our in ours.items() if our and our in catalogue.ALARMS}
     scorers: list[Scorer] = [Alarms(alarms)] if alarms else []
-    others = [name for name, our in ours.items() if our not in catalogue.ALARMS]
+    others = [name for name, our in ours.items() if our not in (*catalogue.ALARMS, UNUSUAL)]
+    usable: Backbone | None = None
     try:
-        backbone = required(backbone, f"listening for {others[0] if others else 'more'}")
+        usable = required(backbone, f"listening for {others[0] if others else 'more'}")
     except UserError as error:
         if listen is None:
             notify(f"{' and '.join(others)} is off: {error}")
         elif others:
             raise
-        return Listening(tuple(scorers), None)
-    if others:
-        scorers.append(ReadyMade(backbone, dict(_entry(name, backbone) for name in others)))
-    return Listening(tuple(scorers), partial(describe, backbone))
-
-
-def _entry(name: str, backbone: Backbone) -> tuple[str, catalogue.Entry]:
-    if our := catalogue.our_name(name):
-        return slug(name), catalogue.ENTRIES[our]
-    found = catalogue.audioset_class(name, backbone.class_names)
-    return slug(found), catalogue.Entry((found,), catalogue.SINGLE_CLASS_THRESHOLD)
+    if UNUSUAL in ours.values():
+        scorers.append(Novelty(usable))
+    if usable and others:
+        own = {slug(name): our for name in others if (our := ours[name])}
+        classes = [catalogue.audioset_class(n, usable.class_names) for n in others if not ours[n]]
+        scorers.append(ReadyMade(usable, own, {slug(name): name for name in classes}))
+    return Listening(tuple(scorers), partial(describe, usable) if usable else None)

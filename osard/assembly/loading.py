@@ -7,7 +7,7 @@ from osard.backbone.network import Backbone
 from osard.core.scorer import Scorer
 from osard.core.types import Arrays
 from osard.errors import UserError
-from osard.recognisers.model import build, warm_up
+from osard.recognisers.model import scorers_of
 from osard.storage.models import Manifest, ModelStore
 
 
@@ -26,11 +26,12 @@ class Loaded:
                 f"{backbone.id}; run `osard rebuild`, or push it again"
             )
         try:
-            model = build(manifest.recipe, manifest.labels, manifest.thresholds, arrays, backbone)
-            warm_up(model)
+            scorers = scorers_of(
+                manifest.recipe, manifest.labels, manifest.thresholds, arrays, backbone
+            )
         except (KeyError, ValueError, IndexError) as error:
             raise UserError(f"the model's arrays do not fit its method: {error!r}") from None
-        return cls(manifest, (model,))
+        return cls(manifest, scorers)
 
     def summary(self) -> dict[str, Any]:
         return {

@@ -6,6 +6,7 @@ from typing import Any
 
 from osard.assembly.listening import Listening
 from osard.assembly.loading import Loaded
+from osard.assembly.usual import UsualSounds
 from osard.config.schema import Config
 from osard.core.scorer import DEFAULT_THRESHOLD, DetectorConfig
 from osard.core.vad import VadSettings
@@ -93,7 +94,7 @@ class Tuning:
     def listening(self, source: str) -> bool:
         return bool(self.setting(Key(source, None, "listening"), Setting(True, "default")).value)
 
-    def detector_config(self, source: str) -> DetectorConfig:
+    def detector_config(self, source: str, usual: UsualSounds) -> DetectorConfig:
         labels = self.labels(source)
         vad = {
             **self._config.vad.model_dump(exclude_none=True),
@@ -103,7 +104,10 @@ class Tuning:
             label: in_file(self._config, Key(source, label, "hold_seconds")) for label in labels
         }
         return DetectorConfig(
-            (*self._taught, *self._listening[source].scorers),
+            (
+                *self._taught,
+                *(usual.own(source, scorer) for scorer in self._listening[source].scorers),
+            ),
             {
                 label: s["threshold"].value
                 for label, s in labels.items()

@@ -25,7 +25,7 @@ def alerts_in(
     from osard.sources.decoding import open_recording, read_ahead
 
     with open_recording(path) as recording, closing(read_ahead(recording.blocks)) as blocks:
-        detector, rate = Detector(recording.rate, config), recording.rate
+        detector, rate = Detector(recording.rate, config.for_new_place()), recording.rate
         ends: dict[int, End | None] = {}
 
         def finished(events: list[Event]) -> Iterator[dict[str, Any]]:
@@ -90,7 +90,7 @@ def config_for(folder: Path | None, listen: str | None) -> "DetectorConfig":
 @click.option(
     "--listen",
     metavar="A,B|none",
-    help="Ready-made labels.  [default: smoke_alarm,co_alarm,glass_break]",
+    help="Ready-made labels.  [default: smoke_alarm,co_alarm,glass_break,unusual]",
 )
 def detect(files: tuple[Path, ...], folder: Path | None, listen: str | None) -> None:
     """Run the daemon's pipeline over recordings.

@@ -9,6 +9,7 @@ Invariants:
 from collections.abc import Sequence
 
 from osard.core import tuned
+from osard.core.judge import UNDECIDED, Judge
 from osard.core.scorer import Role
 from osard.core.segmenter import Segmenter, Sound
 from osard.core.tracker import Tracker
@@ -18,32 +19,30 @@ REMEMBERED_SECONDS = 2 * tuned.LONGEST_WAIT_SECONDS
 
 
 class Arbiter:
-    def __init__(self, segmenter: Segmenter, tracker: Tracker) -> None:
-        self._segmenter, self._tracker = segmenter, tracker
+    def __init__(self, segmenter: Segmenter, tracker: Tracker, judge: Judge) -> None:
+        self._segmenter, self._tracker, self._judge = segmenter, tracker, judge
         self._waiting: list[tuple[Verdict, int]] = []  # each with its deadline
         self._claims: list[Verdict] = []  # those lately that opened or kept up a named event
         self._promises: list[Verdict] = []  # the last window's hints of taught labels
-
-    @property
-    def idle(self) -> bool:
-        return not self._waiting
 
     def offer(self, verdict: Verdict) -> None:
         if verdict.strength == Strength.NAMING and verdict.role > Role.TAUGHT:
             wait = round(tuned.LONGEST_WAIT_SECONDS * self._segmenter.rate)
             self._waiting.append((verdict, self._segmenter.position + wait))
-        else:
+        elif verdict.strength != Strength.PROMISE:
             self._pass_on(verdict)
 
     def offer_window(self, verdicts: Sequence[Verdict]) -> None:
         self._promises = [
-            v for v in verdicts if v.role == Role.TAUGHT and v.strength == Strength.HINT
+            v for v in verdicts if v.role == Role.TAUGHT and v.strength != Strength.NAMING
         ]
         for verdict in verdicts:
             self.offer(verdict)
 
-    def settle(self, undecided: Sequence[Sound], at_once: bool = False) -> None:
-        """`undecided` holds the sounds that may yet get a taught label."""
+    def settle(self, at_once: bool = False) -> None:
+        if not self._waiting:
+            return
+        undecided = self._judge.sounds(*UNDECIDED)
         waiting, self._waiting = sorted(self._waiting, key=lambda entry: entry[0].role), []
         for verdict, deadline in waiting:
             sound = verdict.sound or self._segmenter.sound_at(verdict.start, verdict.end)
@@ -64,7 +63,12 @@ class Arbiter:
         return any(verdict.meets(other) for other in (*self._promises, *earlier))
 
     def _pass_on(self, verdict: Verdict) -> None:
-        if self._tracker.follow(verdict) and Role.ALARM < verdict.role < Role.UNNAMED:
+        if not self._tracker.follow(verdict) or verdict.role == Role.ALARM:
+            return
+        if verdict.role == Role.UNNAMED:
+            for beside in self._judge.reconsider(verdict):
+                self._tracker.follow(beside)
+        else:
             oldest = self._segmenter.position - REMEMBERED_SECONDS * self._segmenter.rate
             self._claims = [*(claim for claim in self._claims if claim.end > oldest), verdict]
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from osard.core.arbiter import Arbiter
 from osard.core.clips import ClipCutter
-from osard.core.judge import UNDECIDED, Judge, Progress
+from osard.core.judge import Judge, Progress
 from osard.core.scorer import DetectorConfig
 from osard.core.segmenter import Due, Segmenter, Sound, Step
 from osard.core.tracker import Tracker
@@ -27,7 +27,7 @@ class Detector:
         self.tracker = Tracker(self.segmenter, config, looks=clips)
         self._windows = Windows(self.segmenter.history, rate)
         self._judge = Judge(self.segmenter, self.tracker, config)
-        self._arbiter = Arbiter(self.segmenter, self.tracker)
+        self._arbiter = Arbiter(self.segmenter, self.tracker, self._judge)
         self._cutter = ClipCutter(self.segmenter) if clips else None
         self._events: list[Event] = []
 
@@ -60,7 +60,7 @@ class Detector:
         self._follow(self.segmenter.flush())
         if self._windows.is_awake(self.segmenter.position):
             self._hear_window()
-        self._arbiter.settle((), at_once=True)
+        self._arbiter.settle(at_once=True)
         self.tracker.flush()
         self._collect()
         self._judge.forget_finished()
@@ -85,20 +85,23 @@ class Detector:
             if verdict.look:  # it is unknown unless a window names it, so take one now
                 self._hear_window()
             self._arbiter.offer(verdict)
-        self._settle()
+        self._arbiter.settle()
+        self._collect()
 
     def _end_chunk(self, audible: bool) -> None:
         position = self.segmenter.position
+        for scorer in self.tracker.config.scorers:
+            scorer.pass_time(self.segmenter.vad.chunk_seconds)
         if audible:
             self._windows.stay_awake(position)
         if self._windows.is_awake(position):
             self._hear_window()
         self._judge.forget_finished()
-        self._settle()
+        self._arbiter.settle()
         if self.tracker.tracks:
             unheard = (sound.start for sound in self._judge.sounds(Progress.UNHEARD))
             self.tracker.advance(min(unheard, default=position))
-            self._collect()
+        self._collect()
 
     def _hear_window(self) -> None:
         if window := self._windows.take(self.segmenter.position):
@@ -106,11 +109,6 @@ class Detector:
             if verdicts is not None:
                 self._windows.stay_awake(window.end)
             self._arbiter.offer_window(verdicts or ())
-
-    def _settle(self) -> None:
-        if not self._arbiter.idle:
-            self._arbiter.settle(self._judge.sounds(*UNDECIDED))
-        self._collect()
 
     def _collect(self) -> None:
         for event in self.tracker.take_events():

@@ -92,6 +92,18 @@ class Judge:
         ]
         return verdicts if heard else None
 
+    def reconsider(self, unknown: Verdict) -> Iterator[Verdict]:
+        """What the scorers of unnamed sounds say of one that has been raised as `unknown`."""
+        assert unknown.look and unknown.sound
+        for scorer in (s for s in self._config.scorers if s.role == Role.UNNAMED):
+            [label] = scorer.labels
+            result = vote(scorer.score(unknown.look), np.array([self._config.threshold(label)]))
+            if result.winner is not None and not unknown.sound.is_faint:
+                score = result.confidence
+                yield replace(
+                    unknown, label=label, confidence=score, scores={label: score}, reason=None
+                )
+
     def _poll(self, window: Window, label: str, role: Role, scores: Floats) -> Verdict | None:
         sounding, threshold = np.flatnonzero(scores), self._config.threshold(label)
         result = vote(scores[sounding, None], np.array([threshold]))
@@ -100,7 +112,10 @@ class Judge:
             return None
         hop = grid_hop(self._segmenter.rate)
         start, end = window.end - hop * (len(scores) - sounding[[0, -1]] - [0, 1])
-        strength = Strength.HINT if result.winner is None else Strength.NAMING
+        strength = Strength.NAMING
+        if result.winner is None:
+            supports = score >= tuned.WINDOW_HINT_SHARE * threshold
+            strength = Strength.HINT if supports else Strength.PROMISE
         return Verdict(label, role, strength, max(int(start), 0), int(end), score, {label: score})
 
     def _scores(self, look: Look) -> Floats:

@@ -1,7 +1,7 @@
 """The one kind of scorer, and all that a detector listens with."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 
@@ -44,10 +44,23 @@ class Scorer:
         """
         raise NotImplementedError
 
+    # For a scorer that learns the place in which it listens.
+
+    def pass_time(self, seconds: float) -> None:
+        return
+
+    def for_new_place(self) -> "Scorer":
+        return self
+
 
 def calibrated(raw: Floats | float, default: float) -> Floats:
     """From a scale of 0 to 1 whose best threshold is `default`, to the scale of all scorers."""
     return np.asarray(np.interp(raw, [0, default, 1], [0, DEFAULT_THRESHOLD, HIGHEST_SCORE]))
+
+
+def from_logits(over_threshold: Floats, per_step: float) -> Floats:
+    """A step multiplies the odds by e."""
+    return np.asarray(HIGHEST_SCORE * (0.5 + np.tanh(over_threshold / (2 * per_step)) / 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +73,9 @@ class DetectorConfig:
     muted: frozenset[str] = frozenset()
     vad: VadSettings = field(default_factory=VadSettings)
     describe: Callable[[Look], str] | None = None  # what an unknown sound is like
+
+    def for_new_place(self) -> "DetectorConfig":
+        return replace(self, scorers=tuple(scorer.for_new_place() for scorer in self.scorers))
 
     def threshold(self, label: str) -> float:
         return self.thresholds.get(label, DEFAULT_THRESHOLD)

@@ -1,7 +1,7 @@
 """The spectra that window scorers share. Each frame is computed once, and only if asked for."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -21,7 +21,7 @@ BINS = 450
 STEPS_PER_DB = 2
 NEIGHBOURS, SKIRT = 12, 2  # bins on each side; a steady tone's own lie within the skirt
 FINE_KEPT_SECONDS, MELS_KEPT_SECONDS = 14.0, 4.0
-CATCH_UP_SECONDS = 4.0  # what is older than this, and was never asked for, counts as silent
+CATCH_UP_SECONDS = 5.0  # what is older than this, and was never asked for, counts as silent
 Bytes = NDArray[np.uint8]
 
 
@@ -64,7 +64,7 @@ class _Frames:
         self.length, self.hop = round(frame_seconds * rate), round(hop_seconds * rate)
         self._history, self._rate, self._analyse = history, rate, analyse
         self._kept = round(kept_seconds / hop_seconds)
-        self._catch_up = round(CATCH_UP_SECONDS / hop_seconds)
+        self._catch_up = min(round(CATCH_UP_SECONDS / hop_seconds), self._kept)
         self._rows: NDArray[Any] | None = None
         self._filled = self._kept  # rows in use; twice as many fit, so that few calls move any
         self.done = 0
@@ -114,6 +114,8 @@ class Window:
     spectra: Spectra
     end: int
     new_seconds: float  # since the window before
+    earlier: Mapping[Any, Any]  # what scorers left in the window before
+    for_next: dict[Any, Any] = field(default_factory=dict)
 
     @property
     def fine(self) -> Bytes:

@@ -140,6 +140,8 @@ class Tracker:
         return max(sound.end for sound in track.sounds) if track.label == UNKNOWN else track.end
 
     def _goes_with(self, sound: Sound, track: Track) -> bool:
+        if track.role == Role.UNNAMED and track.label != UNKNOWN:
+            return False  # it is raised beside `unknown`, whose event speaks for the sound
         if sound in track.sounds:
             return True
         if sound.level_dbfs > track.peak_dbfs + tuned.LOUDER_DB or not track.sounds:
@@ -207,7 +209,7 @@ class Tracker:
             else None,
             sounds_like=describe(look) if describe and look else None,
             reason=verdict.reason,
-            look=look if self._looks else None,
+            look=look if self._looks and unknown else None,
         )
         self.tracks.append(
             Track(alert, verdict.role, verdict.end, segmenter.position, level_dbfs, sounds)

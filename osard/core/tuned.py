@@ -32,6 +32,7 @@ FOLLOWER_CAUTION = 0.8  # a sound that follows another closely is most often mor
 # The tracker.
 HOLD_SECONDS = 1.5
 HINT_SHARE = 0.25  # of a threshold: such a score is worth another look, and keeps an event going
+WINDOW_HINT_SHARE = 0.6  # windows come all the time, so by chance more of them score a little
 SAME_SOUND_SECONDS = 5.0  # the longest clip in the home set
 LONG_SOUND_SECONDS = 3.0
 NEXT_NOTE_SECONDS = 0.9

@@ -51,7 +51,7 @@ class ChunkEnd:
 class Vad:
     def __init__(self, rate: int, settings: VadSettings) -> None:
         self.hop = grid_hop(rate)
-        self._chunk_seconds = CHUNK_FRAMES * self.hop / rate
+        self.chunk_seconds = CHUNK_FRAMES * self.hop / rate
         edges = np.minimum(BAND_EDGES_HZ, rate // 2)
         edges = edges[: 1 + int((BAND_EDGES_HZ[:-1] < 0.44 * rate).sum())]
         self._edges = 2 * np.round(edges * self.hop / rate).astype(int)  # real and imaginary parts
@@ -209,7 +209,7 @@ class Vad:
 
     def _absorb(self, low_db: Floats, mean_db: Floats, peak_db: Floats) -> Floats | None:
         self._unlearnt.append((low_db, mean_db, peak_db - mean_db))
-        if len(self._unlearnt) * self._chunk_seconds < self._settings.adapt_seconds:
+        if len(self._unlearnt) * self.chunk_seconds < self._settings.adapt_seconds:
             return None
         # The quietest fifth, so that talk and beeping, which pause, stay in the foreground.
         low_db, floor_db, swing_db = np.sort(np.array(self._unlearnt), axis=0)[

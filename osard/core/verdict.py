@@ -10,7 +10,8 @@ from osard.core.types import Look
 
 
 class Strength(Enum):
-    HINT = auto()  # enough to keep an event going, or to be worth waiting for
+    PROMISE = auto()  # enough for other labels to wait a moment
+    HINT = auto()  # enough to keep an event going
     NAMING = auto()  # enough to open one
 
 

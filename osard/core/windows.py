@@ -15,6 +15,7 @@ class Windows:
         self._spectra = Spectra(self._history, self._rate)
         self._awake_until = position + FINE_KEPT_SECONDS * self._rate
         self._last = position
+        self._left: dict[object, object] = {}
 
     def stay_awake(self, position: int) -> None:
         self._awake_until = max(self._awake_until, position + AWAKE_SECONDS * self._rate)
@@ -27,5 +28,6 @@ class Windows:
         new_seconds = (position - self._last) / self._rate
         if new_seconds < FINE_SECONDS:
             return None
-        self._last = position
-        return Window(self._spectra, position, new_seconds)
+        window = Window(self._spectra, position, new_seconds, self._left)
+        self._last, self._left = position, window.for_next
+        return window

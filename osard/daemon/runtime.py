@@ -17,6 +17,7 @@ from typing import Any
 from osard.assembly.listening import Listening
 from osard.assembly.old_thresholds import from_format_1
 from osard.assembly.tuning import Tuning, in_file
+from osard.assembly.usual import UsualSounds
 from osard.backbone import files
 from osard.config.schema import differences, load_config
 from osard.console.access import ConsoleAccess
@@ -59,6 +60,7 @@ class Runtime:
         self.classifier = Classifier(self.publisher.deliver)
         self._config_path = config_path
         self.overrides = Overrides(config.state_dir / "overrides.json")
+        self.usual = UsualSounds(config.state_dir / "usual")
         self.pushed = PushedModel(config.state_dir / "pushed.model")
         self._changing = threading.RLock()
         self._shown: object = None
@@ -91,6 +93,8 @@ class Runtime:
         store.inbox.expire_dismissed(store.audio.erase_events)
         store.inbox.save_when_due()
         self.faults["groups"] = store.inbox.fault
+        self.usual.save_when_due()
+        self.faults["usual"] = self.usual.fault
         for name in self.setup.config.sources:
             listener = listeners.get(name)
             self.outages.note(name, listener.problem if listener and not listener.online else None)
@@ -106,6 +110,7 @@ class Runtime:
         store.audio.settle(STOP_WORKERS_SECONDS)
         store.inbox.expire_dismissed(store.audio.erase_events, every=True)
         store.inbox.save()
+        self.usual.save()
 
     def reload(self) -> list[str]:
         with self._changing, systemd.reloading():
@@ -222,7 +227,7 @@ class Runtime:
             self.publisher.post(before_audio)
         self.classifier.follow(
             {
-                name: (source, tuning.detector_config(name))
+                name: (source, tuning.detector_config(name, self.usual))
                 for name, source in config.sources.items()
                 if tuning.listening(name)
             }

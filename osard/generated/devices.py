@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from osard.core.types import Floats
-from osard.generated.rooms import Random, spread
+from osard.generated.rooms import Random, shaped_noise, spread
 
 RATE = 16_000
 
@@ -98,6 +98,48 @@ def chime(rng: Random) -> Floats:
             if (hertz := pitch * ratio * 2 ** (semitone / 12)) < RATE / 2:
                 fading = np.exp(-times * ratio ** rng.uniform(0.4, 1) / decay)
                 struck += size * rng.uniform(0.7, 1.3) * np.sin(2 * np.pi * hertz * times) * fading
+    return sound
+
+
+def plucks(rng: Random) -> Floats:
+    """A few struck or plucked notes, as a phone gives for a message."""
+    overtones = [(1, 2, 3, 4, 5, 6), (1, 3.9, 9.2), (1, 2.76, 5.4), (1,)][rng.integers(4)]
+    key, decay, step = spread(rng, 180, 1800), spread(rng, 0.025, 0.4), spread(rng, 0.05, 0.35)
+    count, click, fall = int(spread(rng, 1, 12)), spread(rng, 0.02, 1), rng.uniform(0.5, 2.5)
+    times = _times(6 * decay)
+    sound = np.zeros(round(2 * count * step * RATE) + len(times), np.float32)
+    for start in np.cumsum(np.r_[0, rng.integers(1, 3, count - 1)]) * step:
+        pitch, struck = (
+            key * 2 ** (rng.integers(13) / 12),
+            sound[round(start * RATE) :][: len(times)],
+        )
+        struck += click * shaped_noise(len(times), RATE, rng, 5, -4) * np.exp(-times / 0.01)
+        for rank, ratio in enumerate(overtones, 1):
+            partial = np.sin(2 * np.pi * pitch * ratio * times) * np.exp(
+                -times * ratio**0.5 / decay
+            )
+            struck += partial / rank**fall * (pitch * ratio < RATE / 2)
+    return sound
+
+
+def knocks(rng: Random) -> Floats:
+    """Knuckles on a door or a table."""
+    decay, step, lowest = spread(rng, 0.008, 0.035), spread(rng, 0.13, 0.33), spread(rng, 70, 250)
+    times, count = _times(0.25), rng.integers(2, 8)
+    modes = lowest * np.cumprod(rng.uniform(1.1, 1.6, 9))
+    sizes, lives = (
+        rng.lognormal(0, 0.7, 9) * (modes / lowest) ** -rng.uniform(0, 1.2),
+        (modes / lowest) ** -0.4,
+    )
+    thud = shaped_noise(len(times), RATE, rng, 4, rng.uniform(-10, -4)) * spread(rng, 0.3, 2)
+    sound = np.zeros(round(1.2 * count * step * RATE) + len(times), np.float32)
+    for start in np.cumsum(np.r_[0, rng.uniform(0.92, 1.08, count - 1)]) * step:
+        ringing = np.sin(2 * np.pi * np.outer(times, modes)) * np.exp(
+            -times[:, None] / decay / lives
+        )
+        rap = ringing @ (sizes * rng.lognormal(0, 0.25, 9))
+        rap += np.roll(thud, rng.integers(999)) * np.exp(-times / decay / 0.7)
+        sound[round(start * RATE) :][: len(times)] += rap * rng.lognormal(0, 0.2)
     return sound
 
 

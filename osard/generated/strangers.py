@@ -18,8 +18,8 @@ def stranger(rng: Random) -> Floats:
     kinds: list[Callable[[Random], Floats]] = [
         _impacts,
         _impacts,
-        _voice,
-        _voice,
+        voice,
+        voice,
         _tones,
         _texture,
         _texture,
@@ -62,7 +62,7 @@ def _impacts(rng: Random) -> Floats:
     return sound
 
 
-def _voice(rng: Random) -> Floats:
+def voice(rng: Random) -> Floats:
     """Pulses with a moving pitch through resonances: calls, cries, words and engines."""
     octaves = rng.uniform(0, 0.3) * _wander(rng, spread(rng, 1, 10))
     octaves += rng.uniform(0, 0.04) * _wander(rng, 150)

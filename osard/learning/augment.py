@@ -13,7 +13,9 @@ from osard.core.segmenter import Due, Segmenter, Sound, Step
 from osard.core.tuned import LOOK_SECONDS
 from osard.core.types import Floats, Ints, Look
 from osard.core.vad import VadSettings
+from osard.generated import activity
 from osard.generated.rooms import Random, ambience, colouring, room_response
+from osard.storage.clips import Audio
 
 LEAD_IN_SECONDS = 1.55
 EXCERPT_SECONDS = LOOK_SECONDS[-1] + 0.3
@@ -21,6 +23,7 @@ NOISE_RMS = 0.002
 SNR_DB = (4.0, 30.0)
 CLEAN_SNR_DB = 40.0
 QUIET_ROOM_SNR_DB = (25.0, 45.0)
+OVER_ACTIVITY_DB = (0.0, 17.0)
 SPEED_SPREAD = 0.06
 POOL_SIZE = 32
 CAMERA_HZ = 3800
@@ -46,14 +49,15 @@ def _steps(segmenter: Segmenter, audio: Floats) -> Iterator[Step]:
     return chain(segmenter.feed(audio), segmenter.flush())
 
 
-def first_looks(audio: Floats, rate: int) -> list[Look]:
-    """Every scheduled look at the first sound in the audio."""
+def first_looks(audio: Floats, rate: int, begins: range | None = None) -> list[Look]:
+    """Every scheduled look at the first sound in the audio, or the first that begins there."""
     segmenter = Segmenter(rate, VadSettings())
     looks, first = [], None
     for due in _steps(segmenter, audio):
         if (
             isinstance(due, Due)
             and due.stage is not None
+            and (begins is None or due.sound.start in begins)
             and (first := first or due.sound) is due.sound
         ):
             looks.append(segmenter.look(due))
@@ -98,8 +102,10 @@ def _without(noise: Floats, sound: Floats, rate: int) -> Floats:
 class Augmenter:
     """A pool of noises and rooms, which are dearer to make than to use."""
 
-    def __init__(self, rate: int, backgrounds: Sequence[Floats] = ()) -> None:
-        self.rate = rate
+    def __init__(
+        self, rate: int, backgrounds: Sequence[Floats] = (), busy_share: float = 0
+    ) -> None:
+        self.rate, self._busy_share = rate, busy_share
         self._lead, self._length = int(LEAD_IN_SECONDS * rate), int(EXCERPT_SECONDS * rate)
         self._size = fft.next_fast_len(self._length + int(0.7 * rate), real=True)
         self._hertz = fft.rfftfreq(self._size, 1 / rate).astype(np.float32)
@@ -119,6 +125,18 @@ class Augmenter:
             for k in range(POOL_SIZE)
         ]
 
+    @cached_property
+    def _activities(self) -> list[Floats]:
+        """Each in a room, over a faint noise."""
+        made = []
+        for number, noise in enumerate(self._noises):
+            rng = np.random.default_rng([2, number])
+            sound = Audio(activity.activity(5 * activity.RATE, rng), activity.RATE).at(self.rate)
+            room = fft.rfft(room_response(self.rate, rng), len(noise))
+            sound = fft.irfft(fft.rfft(sound, len(noise)) * room)
+            made.append(sound / sound.std() + noise * np.float32(rng.uniform(0.05, 0.4)))
+        return made
+
     def play(self, prepared: Prepared, rng: Random) -> list[Look]:
         """Somewhere else: another pitch, microphone, room, distance and noise."""
         clip = prepared.versions[rng.integers(len(prepared.versions))]
@@ -136,13 +154,14 @@ class Augmenter:
             spectrum *= self._rooms[rng.integers(POOL_SIZE)]
         own = [*self._backgrounds, *([] if prepared.noise is None else [prepared.noise])]
         pool = own if own and rng.random() < 0.4 else self._noises
-        audio = self._mix(
-            fft.irfft(spectrum, self._size),
-            pool[rng.integers(len(pool))],
-            rng.uniform(*SNR_DB),
-            rng,
-        )
-        return first_looks(self._through_camera(audio) if rng.random() < 0.15 else audio, self.rate)
+        snr_db, begins = SNR_DB, None
+        if self._busy_share and rng.random() < self._busy_share:
+            pool, snr_db = self._activities, OVER_ACTIVITY_DB
+            begins = range(self._lead - self.rate // 10, self._lead + self.rate // 3)
+        sound, noise = fft.irfft(spectrum, self._size), pool[rng.integers(len(pool))]
+        audio = self._mix(sound, noise, rng.uniform(*snr_db), rng)
+        audio = self._through_camera(audio) if rng.random() < 0.15 else audio
+        return first_looks(audio, self.rate, begins)
 
     def play_as_recorded(
         self, prepared: Prepared, rng: Random, in_a_room: bool = False

@@ -1,5 +1,6 @@
 """Fits the head of `embedding` and `spectral`. Every held-out score comes from one matrix inverse."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -8,12 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
+from osard.core.scorer import DEFAULT_THRESHOLD
 from osard.core.tuned import LOOK_SECONDS
 from osard.core.types import Floats, Ints, Look
+from osard.learning.blocks import EMBEDDING_SIZES, balanced_scale, blocks
 from osard.learning.learner import STRANGER, Dataset, Fitted, Learner, Take, report_of
+from osard.learning.negatives import everyday_vectors, kinds_being_taught
 from osard.recognisers import weibull
-from osard.recognisers.embedding import LAYER_SIZE, LAYERS, SPECTRAL_SIZE, embed
-from osard.recognisers.head import widened
+from osard.recognisers.embedding import SPECTRAL_SIZE, embed
+from osard.recognisers.everyday import HIDDEN
+from osard.recognisers.head import features
 
 TAKES_IN_ALL, MOST_TAKES_PER_CLIP = 1100, 32
 RIDGE = 0.3
@@ -24,7 +29,11 @@ MOST_ROWS_TO_CHOOSE_BY = 1200
 # middle ones suit sounds that repeat closely; the late ones, a kind of sound from many sources.
 BLENDS = ((1, 1, 1, 0.5, 0), (1, 1, 1, 1, 0.5), (0.3, 0.3, 1, 1, 1))
 UNTESTED_CLOSENESS = 0.45  # stands in for the held-out median when no label has two recordings
-THRESHOLD = 0.5
+
+EVERYDAY_SHARES = (0.5, 0.35)  # of the hidden layer and of the kinds, against all other blocks
+EVERYDAY_MARGIN = 0.47
+MOST_REJECTED = 0.3
+TAIL_SHARE = 0.02
 
 
 def boundary(held_out_median: float, labels: int) -> float:
@@ -34,7 +43,8 @@ def boundary(held_out_median: float, labels: int) -> float:
 
 class HeadLearner(Learner):
     rate = 16_000
-    strangers = 500
+    strangers = 250
+    busy_share = 0.5
 
     def takes_per_clip(self, clips: int) -> int:
         return int(np.clip(np.ceil(TAKES_IN_ALL / clips), 1, MOST_TAKES_PER_CLIP))
@@ -43,54 +53,59 @@ class HeadLearner(Learner):
         return np.array([embed(look, self.backbone) for look in looks], np.float16)
 
     def fit(self, data: Dataset, *, report: bool = True, calibrate: bool = True) -> Fitted:
-        signs = np.random.default_rng(0).choice(
-            np.array([-1, 1], np.int8), (SPECTRAL_SIZE, RANDOM_UNITS)
-        )
-        spectral = self.recipe.method == "spectral"
-        blend = None if spectral else _best_blend(data)
-        stages: list[dict[str, Floats]] = []
+        arrays: dict[str, NDArray[Any]] = {"everyday": np.array(True)}
+        blend: Sequence[float] = (1,)
+        sizes: Sequence[int] = (2 * RANDOM_UNITS,)
+        signs = None
+        if self.backbone:
+            blend, sizes = _best_blend(data), EMBEDDING_SIZES
+        else:
+            choices = np.array([-1, 1], np.int8)
+            arrays["signs"] = np.random.default_rng(0).choice(
+                choices, (SPECTRAL_SIZE, RANDOM_UNITS)
+            )
+            signs = arrays["signs"].astype(np.float32)
+        taught_kinds = kinds_being_taught(*_rows(_reaching(data, 1), 1))
+        stages: dict[str, list[Floats]] = defaultdict(list)
+        tails = []
         for stage in range(len(LOOK_SECONDS)):
-            takes = [take for take in data.takes if len(take.rows) > stage]
-            vectors, truth = _rows(takes, stage), np.array([take.label for take in takes])
-            arrays: dict[str, Floats] = {}
-            if blend is None:
-                arrays = {
-                    "raw_mean": vectors.mean(axis=0),
-                    "raw_deviation": vectors.std(axis=0) + 1e-3,
-                }
-                vectors = widened(
-                    vectors, arrays["raw_mean"], arrays["raw_deviation"], signs.astype(np.float32)
-                )
-            arrays["mean"] = vectors.mean(axis=0)
-            vectors -= arrays["mean"]
-            arrays["scale"] = (
-                np.ones_like(arrays["mean"]) if blend is None else _scale(vectors, blend)
+            takes = _reaching(data, stage)
+            vectors, truth = _rows(takes, stage)
+            everyday = everyday_vectors(stage, vectors.shape[1], taught_kinds)
+            if signs is not None:
+                stages["raw_mean"].append(vectors.mean(axis=0))
+                stages["raw_deviation"].append(vectors.std(axis=0) + 1e-3)
+            vectors = features(
+                np.concatenate([vectors, everyday]), arrays | _stacked(stages), stage, signs
             )
-            vectors *= arrays["scale"]
+            stages["mean"].append(vectors[: len(takes)].mean(axis=0))
+            vectors -= stages["mean"][-1]
+            with_traits = (*sizes, HIDDEN, vectors.shape[1] - sum(sizes) - HIDDEN)
+            shares = (*blend, *(share * sum(blend) for share in EVERYDAY_SHARES))
+            stages["scale"].append(balanced_scale(vectors[: len(takes)], with_traits, shares))
+            vectors *= stages["scale"][-1]
             vectors /= np.sqrt(np.einsum("nd,nd->n", vectors, vectors))[:, None]
-            ridge = _Ridge(vectors @ vectors.T, truth, len(data.labels))
-            stages.append(
-                arrays | {"weights": ridge.duals.T @ vectors, "bias": ridge.duals.sum(axis=0)}
+            ridge = _Ridge(
+                vectors @ vectors.T, np.r_[truth, [STRANGER] * len(everyday)], len(data.labels)
             )
+            stages["weights"].append(ridge.duals.T @ vectors)
+            stages["bias"].append(ridge.duals.sum(axis=0))
+            tails.append(_everyday_tail(ridge.each_left_out()[len(takes) :]))
             if stage == CALIBRATION_STAGE:
-                tested = np.isin(truth, list(data.can_be_held_out() - {STRANGER}))
-                held_out = ridge.held_out(_recordings(takes))[tested], truth[tested]
+                tested = np.flatnonzero(np.isin(truth, list(data.can_be_held_out() - {STRANGER})))
+                held_out, held_truth = ridge.held_out(_recordings(takes))[tested], truth[tested]
             self.progress("fitting", stage + 1, len(LOOK_SECONDS))
-        least, tail = _calibrate(*held_out, len(data.labels))
+        least, arrays["tail"] = _calibrate(held_out, held_truth, len(data.labels))
+        # A label that everyday sounds come close to must be matched more closely.
+        stricter = _stricter(np.array(tails), held_out, held_truth, least)
+        stages["bias"] = list(stages["bias"] - stricter)
         verdicts = [
             (label, row.argmax() if row.max() >= least else None)
-            for row, label in zip(*held_out, strict=True)
+            for row, label in zip(held_out - stricter[CALIBRATION_STAGE], held_truth, strict=True)
         ]
-        stacked = {
-            key: np.array([arrays[key] for arrays in stages], np.float32) for key in stages[0]
-        }
-        extra = {"tail": tail, **({"signs": signs} if spectral else {})}
-        return Fitted(
-            data.labels,
-            (THRESHOLD,) * len(data.labels),
-            stacked | extra,
-            report_of(data.labels, verdicts),
-        )
+        arrays |= _stacked(stages)
+        thresholds = (DEFAULT_THRESHOLD,) * len(data.labels)
+        return Fitted(data.labels, thresholds, arrays, report_of(data.labels, verdicts))
 
 
 class _Ridge:
@@ -108,6 +123,9 @@ class _Ridge:
     def _inverse_below(self) -> Floats:
         return np.asarray(linalg.lapack.spotri(self._factor, lower=True, overwrite_c=True)[0])
 
+    def each_left_out(self) -> Floats:
+        return np.asarray(self._targets - self.duals / self._inverse_below.diagonal()[:, None])
+
     def held_out(self, groups: Ints) -> Floats:
         """What each group's rows would score had the group been left out. Group -1 is skipped."""
         scores = self._targets.copy()
@@ -118,27 +136,37 @@ class _Ridge:
         return np.asarray(scores)
 
 
-def _rows(takes: Sequence[Take], stage: int) -> Floats:
-    return np.array([take.rows[stage] for take in takes], np.float32)
+def _stacked(stages: dict[str, list[Floats]]) -> dict[str, Floats]:
+    return {key: np.array(values, np.float32) for key, values in stages.items()}
+
+
+def _reaching(data: Dataset, stage: int) -> list[Take]:
+    """The takes that lasted long enough to get this look."""
+    return [take for take in data.takes if len(take.rows) > stage]
+
+
+def _rows(takes: Sequence[Take], stage: int) -> tuple[Floats, Ints]:
+    vectors = np.array([take.rows[stage] for take in takes], np.float32)
+    return vectors, np.array([take.label for take in takes])
+
+
+def _everyday_tail(scores: Floats) -> list[float]:
+    """For each label, the closeness that only TAIL_SHARE of the everyday means would pass."""
+    return [weibull.level_passed_by(TAIL_SHARE * len(own), own, 40) for own in scores.T]
+
+
+def _stricter(tails: Floats, held_out: Floats, truth: Ints, least: float) -> Floats:
+    """How much closer than `least` each label must be matched at each look, to be rarely wrong.
+
+    It gives way where a label's own examples differ so much that too few of them would pass.
+    """
+    own = [held_out[truth == label, label] for label in range(tails.shape[1])]
+    affordable = [np.quantile(scores, MOST_REJECTED) if len(scores) else least for scores in own]
+    return np.asarray(np.maximum(np.minimum(tails + EVERYDAY_MARGIN, affordable) - least, 0))
 
 
 def _recordings(takes: Sequence[Take]) -> Ints:
     return np.array([-1 if take.label == STRANGER else take.recording for take in takes])
-
-
-def _blocks() -> list[slice]:
-    starts = [SPECTRAL_SIZE + layer * LAYER_SIZE for layer in range(LAYERS)]
-    return [slice(0, SPECTRAL_SIZE), *(slice(start, start + LAYER_SIZE) for start in starts)]
-
-
-def _scale(centred: Floats, blend: Sequence[float]) -> Floats:
-    """Gives each block the variance that the blend asks for, and the statistics equal shares of theirs."""
-    variance = np.einsum("nd,nd->d", centred, centred) / len(centred)
-    scale = np.ones_like(variance)
-    scale[:SPECTRAL_SIZE] = 1 / (np.sqrt(variance[:SPECTRAL_SIZE]) + 1e-3)
-    for block, weight in zip(_blocks(), blend, strict=True):
-        scale[block] *= np.sqrt(weight / (variance[block] @ scale[block] ** 2))
-    return np.asarray(scale)
 
 
 def _best_blend(data: Dataset) -> Sequence[float]:
@@ -152,10 +180,10 @@ def _best_blend(data: Dataset) -> Sequence[float]:
         if take.label in testable | {STRANGER} and len(take.rows) > CALIBRATION_STAGE
     ]
     takes = takes[:: -(-len(takes) // MOST_ROWS_TO_CHOOSE_BY)]
-    vectors, truth = _rows(takes, CALIBRATION_STAGE), np.array([take.label for take in takes])
+    vectors, truth = _rows(takes, CALIBRATION_STAGE)
     vectors -= vectors.mean(axis=0)
-    vectors *= _scale(vectors, [1] * len(_blocks()))
-    products = [vectors[:, block] @ vectors[:, block].T for block in _blocks()]
+    vectors *= balanced_scale(vectors)
+    products = [vectors[:, block] @ vectors[:, block].T for block in blocks(EMBEDDING_SIZES)]
     taught = truth != STRANGER
 
     def merit(blend: Sequence[float]) -> float:
@@ -175,7 +203,7 @@ def _calibrate(scores: Floats, truth: Ints, labels: int) -> tuple[float, Floats]
     least = boundary(1 - float(np.median(distances)) if len(truth) else UNTESTED_CLOSENESS, labels)
     tail = distances[len(distances) // 2 :]
     shape = float(np.clip(weibull.fit(np.maximum(tail, 0.01))[1], 3, 8)) if len(tail) > 2 else 4.0
-    return least, np.array([(1 - least) / (-np.log(THRESHOLD)) ** (1 / shape), shape])
+    return least, np.array([(1 - least) / (-np.log(DEFAULT_THRESHOLD)) ** (1 / shape), shape])
 
 
 LEARNER = HeadLearner

@@ -58,6 +58,7 @@ class Fitted:
 class Learner(ABC):
     rate: int
     strangers: int  # generated sounds, which belong to no label
+    busy_share = 0.0  # of the takes, played while something else is going on
 
     def __init__(
         self, recipe: Recipe, backbone: Backbone | None, progress: Progress = no_progress

@@ -21,8 +21,9 @@ from osard.learning.learner import STRANGER, Dataset, Learner, Take
 from osard.names import HEARD_LIVE
 from osard.storage.clips import Audio
 from osard.storage.files import write_atomically
-from osard.storage.models import ClipEntry, ModelStore
+from osard.storage.models import ARRAYS_FORMAT, ClipEntry, ModelStore
 
+NO_LABEL = ""  # of a clip that shows what the labels are not
 Rows = NDArray[Any]
 TRIES = 5  # a sound played too faintly for the VAD is played again
 
@@ -38,7 +39,7 @@ class Takes:
         recipe = replace(self._learner.recipe, increment="", distance="")
         backbone = self._learner.backbone and self._learner.backbone.id
         first = self._as_recorded_first(clips)
-        settings = __version__, recipe, backbone, tuple(self._backgrounds), first
+        settings = __version__, ARRAYS_FORMAT, recipe, backbone, tuple(self._backgrounds), first
         return hashlib.sha256(repr(settings).encode()).hexdigest()[:10]
 
     def _as_recorded_first(self, clips: int) -> bool:
@@ -49,7 +50,9 @@ class Takes:
     def _augmenter(self) -> Augmenter:
         rate = self._learner.rate
         return Augmenter(
-            rate, [self.audio(clip_id, "a background").at(rate) for clip_id in self._backgrounds]
+            rate,
+            [self.audio(clip_id, "a background").at(rate) for clip_id in self._backgrounds],
+            self._learner.busy_share,
         )
 
     def audio(self, clip_id: str, name: str) -> Audio:
@@ -61,17 +64,18 @@ class Takes:
                 f"the kept copy of {name} is missing: {path}; restore it from a backup"
             ) from None
 
-    def dataset(self, clips: Sequence[ClipEntry]) -> Dataset:
+    def dataset(self, clips: Sequence[ClipEntry], labels: tuple[str, ...] = ()) -> Dataset:
+        """`labels` gives their order, where it is not that of the clips."""
         # On a busy machine, BLAS threads that wait for each other make small products crawl.
         with threadpool_limits(1):
-            return self._dataset(clips)
+            return self._dataset(clips, labels or tuple(dict.fromkeys(c.label for c in clips)))
 
-    def _dataset(self, clips: Sequence[ClipEntry]) -> Dataset:
-        labels = tuple(dict.fromkeys(clip.label for clip in clips))
+    def _dataset(self, clips: Sequence[ClipEntry], labels: tuple[str, ...]) -> Dataset:
         recordings = {
             name: number
             for number, name in enumerate(dict.fromkeys(clip.recording for clip in clips))
         }
+        columns = {NO_LABEL: STRANGER} | {label: column for column, label in enumerate(labels)}
         count, takes = self._learner.takes_per_clip(len(clips)), []
         signature = self.signature(len(clips))
         as_recorded_first = self._as_recorded_first(len(clips))
@@ -81,9 +85,8 @@ class Takes:
                 raise UserError(
                     f"{clip.name}: no sound stands out in it; remove it or record it again"
                 )
-            takes += [
-                Take(labels.index(clip.label), recordings[clip.recording], rows) for rows in played
-            ]
+            column = columns[clip.label]
+            takes += [Take(column, recordings[clip.recording], rows) for rows in played]
             self._learner.progress("listening", done, len(clips))
         played = self._cached("strangers", signature, self._learner.strangers, self._play_stranger)
         takes += [

@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from osard.errors import UserError, suggest
-from osard.names import slug
+from osard.names import UNUSUAL, slug
 
 SMOKE, MONOXIDE = "smoke_alarm", "co_alarm"
 ALARMS = (SMOKE, MONOXIDE)
-DEFAULT_LABELS = (*ALARMS, "glass_break")
+DEFAULT_LABELS = (*ALARMS, "glass_break", UNUSUAL)
 
 
 @dataclass(frozen=True)
 class Entry:
+    kinds: tuple[str, ...]  # of osard's own network
     classes: tuple[str, ...]  # of AudioSet
-    threshold: float  # on those classes' own scale, which runs low for the rare ones
     hold_seconds: float = 1.5
+    trust_in_classes: float = 0.25  # more where the backbone has heard far more of it than we have
 
 
 SIRENS = (
@@ -35,20 +36,20 @@ WATERS = (
 )
 LAUGHS = ("Laughter", "Giggle", "Snicker", "Belly laugh", "Chuckle, chortle")
 ENTRIES = {
-    "glass_break": Entry(("Shatter", "Breaking"), 0.12),
-    "baby_cry": Entry(("Baby cry, infant cry", "Crying, sobbing"), 0.03, 2.2),
-    "dog_bark": Entry(("Dog", "Bark", "Bow-wow", "Yip"), 0.2, 2.2),
-    "cat": Entry(("Cat", "Meow", "Caterwaul"), 0.2, 2.2),
-    "doorbell": Entry(("Doorbell", "Ding-dong"), 0.12),
-    "knock": Entry(("Knock",), 0.03),
-    "siren": Entry(SIRENS, 0.2, 5),
-    "scream": Entry(("Screaming",), 0.12),
-    "gunshot": Entry(("Gunshot, gunfire", "Machine gun", "Fusillade"), 0.5),
-    "speech": Entry(("Speech",), 0.7, 2.2),
-    "cough": Entry(("Cough",), 0.03),
-    "laughter": Entry(LAUGHS, 0.03, 2.2),
-    "phone_ring": Entry(("Telephone", "Telephone bell ringing", "Ringtone"), 0.2, 2.2),
-    "water": Entry(WATERS, 0.7, 2.2),
+    "glass_break": Entry(("glass_break",), ("Shatter", "Breaking")),
+    "baby_cry": Entry(("baby_cry",), ("Baby cry, infant cry", "Crying, sobbing"), 2.2),
+    "dog_bark": Entry(("dog_bark",), ("Dog", "Bark", "Bow-wow", "Yip"), 2.2),
+    "cat": Entry(("cat",), ("Cat", "Meow", "Caterwaul"), 2.2),
+    "doorbell": Entry(("doorbell",), ("Doorbell", "Ding-dong")),
+    "knock": Entry(("knock",), ("Knock",)),
+    "siren": Entry(("siren",), SIRENS, 5),
+    "scream": Entry(("scream",), ("Screaming",)),
+    "gunshot": Entry(("gunshot",), ("Gunshot, gunfire", "Machine gun", "Fusillade")),
+    "speech": Entry(("talk",), ("Speech",), 2.2, 1),
+    "cough": Entry(("cough",), ("Cough",)),
+    "laughter": Entry(("laughter",), LAUGHS, 2.2),
+    "phone_ring": Entry(("phone_ring",), ("Telephone", "Telephone bell ringing", "Ringtone"), 2.2),
+    "water": Entry(("pouring_water",), WATERS, 2.2, 1),
 }
 SINGLE_CLASS_THRESHOLD = 0.3
 # Frigate's names and AudioSet's for the same sounds. They are published as they were written.
@@ -65,7 +66,7 @@ SYNONYMS = {
     "phone_ring": ("telephone_bell_ringing", "telephone", "ringtone"),
     "water": ("water_tap", "water_tap_faucet"),
 }
-_OURS = {name: name for name in (*ALARMS, *ENTRIES)} | {
+_OURS = {name: name for name in (*ALARMS, *ENTRIES, UNUSUAL)} | {
     synonym: name for name, synonyms in SYNONYMS.items() for synonym in synonyms
 }
 

@@ -13,6 +13,7 @@ from osard.core.tuned import SCAN_STAGE
 from osard.core.types import Arrays, Floats, Look
 from osard.recognisers import weibull
 from osard.recognisers.embedding import embed
+from osard.recognisers.everyday import look_traits
 from osard.recognisers.recipe import Recipe
 
 
@@ -20,6 +21,15 @@ def widened(vectors: Floats, mean: Floats, deviation: Floats, signs: Floats) -> 
     """A layer of random units, which gives spectral statistics the bends that the backbone's have."""
     projected = ((vectors - mean) / deviation) @ signs
     return np.concatenate([projected, np.abs(projected)], axis=-1)
+
+
+def features(vectors: Floats, arrays: Arrays, stage: int, signs: Floats | None) -> Floats:
+    parts = [vectors]
+    if signs is not None:
+        parts = [widened(vectors, arrays["raw_mean"][stage], arrays["raw_deviation"][stage], signs)]
+    if "everyday" in arrays:  # arrays of format 1 know nothing of everyday sounds
+        parts += look_traits(vectors)
+    return np.concatenate(parts, axis=-1)
 
 
 def backbone_for(recipe: Recipe, backbone: Backbone | None) -> Backbone | None:
@@ -32,10 +42,7 @@ def load(recipe: Recipe, arrays: Arrays, backbone: Backbone | None) -> Callable[
 
     def score(look: Look) -> Floats:
         stage, vector = SCAN_STAGE if look.stage is None else look.stage, embed(look, backbone)
-        if signs is not None:
-            vector = widened(
-                vector, arrays["raw_mean"][stage], arrays["raw_deviation"][stage], signs
-            )
+        vector = features(vector, arrays, stage, signs)
         vector = (vector - arrays["mean"][stage]) * arrays["scale"][stage]
         closeness = arrays["weights"][stage] @ vector / np.sqrt(vector @ vector + 1e-12)
         closeness += arrays["bias"][stage]

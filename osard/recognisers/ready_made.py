@@ -1,41 +1,82 @@
-"""Labels that need no teaching: groups of the AudioSet classes that the backbone knows."""
+"""Labels that need no teaching, heard in every window."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from osard.backbone.network import WINDOW_FRAMES, Backbone
-from osard.core.logmel import levelled
-from osard.core.scorer import Role, Scorer, calibrated
+import numpy as np
+
+from osard.backbone.network import Backbone
+from osard.core.scorer import Role, Scorer, calibrated, from_logits
 from osard.core.spectra import Window
-from osard.core.types import Floats
-from osard.recognisers.catalogue import Entry
+from osard.core.types import Arrays, Floats
+from osard.recognisers.catalogue import ENTRIES, SINGLE_CLASS_THRESHOLD, Entry
+from osard.recognisers.everyday import hidden_and_logits, window_vector
+from osard.recognisers.shipped import shipped
 
-LEVEL = 3.0
+# Two windows in a row find 4% more at the same rate of false alerts; one will do if it is sure.
+SURE_BY, IN_A_ROW_SECONDS = 2.0, 0.6
+LOGITS_PER_STEP = 1.5
+LEAST_SCORE = 0.12
+SOUNDING_SECONDS = 0.6  # of the window's second: what it names is most often in its latter part
+
+
+def log_odds(
+    weights: Arrays, entries: Sequence[Entry], vectors: Floats, class_logits: Floats
+) -> Floats:
+    """(windows, entries): the network's own, and a share of the backbone's for the same sound."""
+    logits = hidden_and_logits(weights, vectors)[1]
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
+    own = odds @ np.array([np.isin(weights["kinds"], entry.kinds) for entry in entries]).T
+    rest = np.maximum(odds.sum(axis=1, keepdims=True) - own, 1e-6)
+    trust = [entry.trust_in_classes for entry in entries]
+    return np.asarray(np.log(own / rest + 1e-12) + np.logaddexp(class_logits, -9) * trust)
+
+
+def in_a_row(now: Floats, before: Floats) -> Floats:
+    return np.asarray(np.maximum((now + before) / 2, now - SURE_BY))
+
+
+class ClassGroups:
+    """The backbone's highest logit in each group of AudioSet classes."""
+
+    def __init__(self, backbone: Backbone, groups: Sequence[Sequence[str]]) -> None:
+        self._backbone = backbone
+        self._classes = [backbone.class_names.index(name) for group in groups for name in group]
+        self._firsts = np.cumsum([0, *map(len, groups)])[:-1]
+
+    def logits(self, summaries: Floats) -> Floats:
+        each = [self._backbone.class_logits(summary, self._classes) for summary in summaries]
+        return np.asarray(np.maximum.reduceat(np.max(each, axis=0), self._firsts))
 
 
 class ReadyMade(Scorer):
     role = Role.READY_MADE
     hears_windows = True
 
-    def __init__(self, backbone: Backbone, entries: Mapping[str, Entry]) -> None:
-        self.labels = tuple(entries)
-        self.hold_seconds = {label: entry.hold_seconds for label, entry in entries.items()}
-        self._backbone, self._entries = backbone, list(entries.values())
-        self._classes = [
-            [backbone.class_names.index(name) for name in entry.classes] for entry in self._entries
-        ]
+    def __init__(
+        self, backbone: Backbone, ours: Mapping[str, str], classes: Mapping[str, str]
+    ) -> None:
+        """Each label to publish stands for one of the catalogue's, or for one AudioSet class."""
+        self.labels = (*ours, *classes)
+        self._entries = [ENTRIES[name] for name in ours.values()]
+        self.hold_seconds = {label: ENTRIES[name].hold_seconds for label, name in ours.items()}
+        groups = [*(entry.classes for entry in self._entries), *([c] for c in classes.values())]
+        self._backbone, self._groups = backbone, ClassGroups(backbone, groups)
+        self._weights = shipped("windows")
+        thresholds = dict(zip(self._weights["labels"], self._weights["thresholds"], strict=True))
+        self._thresholds = np.array([thresholds[name] for name in ours.values()])
 
     def score_window(self, window: Window) -> Floats | None:
-        summary = self._backbone.summary(levelled(window.mels[-WINDOW_FRAMES:], LEVEL))
+        vector, summaries = window_vector(window.mels, self._backbone)
+        ours, others = np.split(self._groups.logits(summaries), [len(self._entries)])
+        scores = calibrated(from_logits(others, 1), SINGLE_CLASS_THRESHOLD)
+        if self._entries:
+            now = log_odds(self._weights, self._entries, vector[None], ours)[0]
+            before = window.earlier.get(self) if window.new_seconds < IN_A_ROW_SECONDS else None
+            window.for_next[self] = now
+            over = in_a_row(now, now - 2 * SURE_BY if before is None else before) - self._thresholds
+            scores = np.concatenate([from_logits(over, LOGITS_PER_STEP), scores])
         found = {
-            column: (score, 0.96, 0.0)
-            for column, (classes, entry) in enumerate(
-                zip(self._classes, self._entries, strict=True)
-            )
-            if (
-                score := float(
-                    calibrated(self._backbone.class_scores(summary, classes).max(), entry.threshold)
-                )
-            )
-            > 0.1
+            int(column): (float(scores[column]), SOUNDING_SECONDS, 0.0)
+            for column in np.flatnonzero(scores > LEAST_SCORE)
         }
         return window.on_grid(len(self.labels), found) if found else None

@@ -25,11 +25,12 @@ INCREMENTS = ("iomsvm", "iomsvm-knn", "retrain")
 class Method:
     scorer: str  # a module of osard.recognisers with `load`
     learner: str  # a module of osard.learning with `LEARNER`
+    signatures: bool = False  # the papers' methods hear every sound as a kind
 
 
 METHODS = {
-    "embedding": Method("head", "head"),
-    "spectral": Method("head", "head"),
+    "embedding": Method("head", "head", signatures=True),
+    "spectral": Method("head", "head", signatures=True),
     "psr-svm": Method("svm", "svm"),
     "evm": Method("evm", "evm"),
     "svm-evm": Method("svm", "svm"),

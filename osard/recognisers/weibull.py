@@ -31,3 +31,10 @@ def inclusion(distance: Floats, scale: Floats, shape: Floats) -> Floats:
     """Equation 7.2: exp(-(d / scale) ** shape)."""
     exponent = shape * np.log(np.maximum(distance, 1e-9) / scale)
     return np.exp(-np.exp(np.clip(exponent, -30, 4)))
+
+
+def level_passed_by(expected: float, values: Floats, tail: int) -> float:
+    """The level that `expected` of these values would pass, by a fit to the highest `tail`."""
+    highest = np.sort(values)[-max(tail, int(4 * expected)) - 1 :]
+    scale, shape = fit(highest[1:] - highest[0] + 1e-3)
+    return float(highest[0] + scale * np.log((len(highest) - 1) / expected) ** (1 / shape))

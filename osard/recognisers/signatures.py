@@ -1,0 +1,112 @@
+"""Sounds that a device repeats, matched in every window as a pattern in time and pitch."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from osard.core.scorer import Scorer, from_logits
+from osard.core.spectra import FINE_HOP_SECONDS, FINE_LAG_SECONDS, Bytes, Window
+from osard.core.types import Arrays, Floats, Ints
+from osard.recognisers.sections import (
+    CONTEXT,
+    FRAMES,
+    LEAD_FRAMES,
+    STEP,
+    WEIGHT,
+    Sections,
+    outline_of,
+)
+from osard.recognisers.shipped import shipped
+
+LEAST_SHARE = 0.5  # of a section, for the network to be asked; 99% of true places have more
+MOST_PLACES = 3
+MOST_NEW_FRAMES = 40
+MOST_APART = 70  # frames between two sections that bear each other out
+PROMISING_SHARE, FEWEST_FRAMES, PROMISE = 0.7, LEAD_FRAMES + 4, 0.25
+SHARED = 0.4  # the most that a section scores if another taught signal has it too
+LOGITS_PER_STEP = 3.0
+
+
+class Places(NamedTuple):
+    """Where sections may lie."""
+
+    sections: Ints
+    starts: Ints
+
+
+def likely_places(
+    sections: Sections, fine: Bytes, outline: Bytes, new_frames: int, most: int
+) -> Places:
+    """Of the sections that end in the last `new_frames`. `outline` ends where `fine` does."""
+    starts = len(outline) - FRAMES - np.arange(new_frames)
+    shares = sections.shares(outline, starts)
+    best = shares.max(axis=1)
+    chosen = np.argsort(-best)[: min(most, np.count_nonzero(best >= LEAST_SHARE))]
+    return Places(chosen, starts[shares[chosen].argmax(axis=1)] + len(fine) - len(outline))
+
+
+def logits_at(sections: Sections, fine: Bytes, places: Places) -> Floats:
+    """Over the calibrated threshold."""
+    weights = shipped("signatures")
+    return np.asarray(sections.evidence(fine, *places).logits(weights) - weights["threshold"])
+
+
+class Signatures(Scorer):
+    hears_windows = True
+
+    def __init__(self, labels: Sequence[str], arrays: Arrays) -> None:
+        owners, self._columns = np.unique(arrays["section_labels"], return_inverse=True)
+        self.labels = tuple(labels[owner] for owner in owners)
+        self._sections = Sections(arrays["section_bins"], arrays["section_traits"])
+        self._shared = arrays["section_shared"]
+        self._after = arrays["section_after"]
+        self._opening = np.flatnonzero(self._after == 0)
+        sounding = self._sections.traits[..., 0, WEIGHT] > 0
+        self._lengths = FRAMES - sounding[:, ::-1].argmax(axis=1)
+
+    def score_window(self, window: Window) -> Floats | None:
+        fine = window.fine
+        new_frames = min(round(window.new_seconds / FINE_HOP_SECONDS) + 1, MOST_NEW_FRAMES)
+        fine = fine[-(CONTEXT + MOST_APART + FRAMES + new_frames) :]
+        outline = outline_of(fine[CONTEXT + MOST_APART - STEP :])
+        found = self._begun(outline)
+        places = likely_places(self._sections, fine, outline, new_frames, MOST_PLACES)
+        if len(places.sections):
+            scores = from_logits(self._logits(fine, places), LOGITS_PER_STEP)
+            scores = np.where(self._shared[places.sections], np.minimum(scores, SHARED), scores)
+            best = int(scores.argmax())  # one moment holds one signal
+            if scores[best] > PROMISE:
+                section, ago = places.sections[best], len(fine) - places.starts[best]
+                span = _seconds(ago - LEAD_FRAMES), _seconds(ago - self._lengths[section])
+                found[int(self._columns[section])] = (float(scores[best]), *span)
+        return window.on_grid(len(self.labels), found) if found else None
+
+    def _logits(self, fine: Bytes, places: Places) -> Floats:
+        """A chord of music may pass for one section, but seldom for the one before it as well."""
+        after = self._after[places.sections]
+        later = np.flatnonzero(after)
+        both = Places(
+            np.r_[places.sections, places.sections[later] - 1],
+            np.r_[places.starts, (places.starts - after)[later]],
+        )
+        logits, earlier = np.split(logits_at(self._sections, fine, both), [len(after)])
+        logits[later] = (logits[later] + np.minimum(earlier, logits[later])) / 2
+        return logits
+
+    def _begun(self, outline: Bytes) -> dict[int, tuple[float, float, float]]:
+        """Signals whose first notes have just been heard: other labels should wait for them."""
+        ago = np.arange(FEWEST_FRAMES, FRAMES, 2)
+        shares = self._sections.shares(outline, len(outline) - ago, self._opening)
+        return {
+            int(self._columns[self._opening[row]]): (
+                PROMISE,
+                _seconds(ago[shares[row].argmax()] - LEAD_FRAMES),
+                0.0,
+            )
+            for row in np.flatnonzero(shares.max(axis=1) >= PROMISING_SHARE)
+        }
+
+
+def _seconds(frames: int) -> float:
+    return float(frames * FINE_HOP_SECONDS + FINE_LAG_SECONDS - FINE_HOP_SECONDS)

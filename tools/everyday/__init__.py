@@ -1,0 +1,1 @@
+"""Fits and calibrates what osard ships, on everyday recordings and generated sounds."""

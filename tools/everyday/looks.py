@@ -1,0 +1,80 @@
+"""Fits what teaching knows of everyday sounds: a network over looks, and each kind's usual looks."""
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.utils.extmath import randomized_svd
+
+from everyday.days import class_of, fit_network, stretches
+from everyday.material import RATE
+from osard.core import tuned
+from osard.core.segmenter import Due, Segmenter
+from osard.core.vad import VadSettings
+from osard.learning.blocks import balanced_scale
+from osard.recognisers.embedding import SPECTRAL_SIZE, embed
+from osard.recognisers.everyday import unit
+
+STRETCHES, STEPS = 1200, 2000
+DIRECTIONS, LOOKS_PER_CENTRE, MOST_CENTRES, FEWEST_STRETCHES = 192, 60, 40, 12
+
+
+def looks_of(stretch, backbone):
+    """Each look's vector, kind and stage, and which sound it is of."""
+    segmenter = Segmenter(RATE, VadSettings())
+    for due in segmenter.feed(stretch.audio):
+        if isinstance(due, Due) and due.stage is not None:
+            start, look = due.sound.start, segmenter.look(due)
+            met = [p for p in stretch.planted if p.start < segmenter.position and start < p.stop]
+            own = [p.kind for p in met if p.start - 0.15 * RATE < start < p.stop - 0.2 * RATE]
+            if look.frames >= tuned.MIN_FRAMES and (own or not met):
+                kind = own[0] if own else class_of(stretch.activity)
+                yield embed(look, backbone).astype("f2"), kind, due.stage, start, due.final
+
+
+def collect(folder, backbone):
+    rows = [
+        (*row, number, fold, len(stretch.audio) / RATE)
+        for number, (fold, stretch) in enumerate(stretches(folder, 3, range(STRETCHES), (2, 4)))
+        for row in looks_of(stretch, backbone)
+    ]
+    names = ("vectors", "kind", "stage", "start", "final", "stretch", "fold", "seconds")
+    return {
+        name: np.array(column) for name, column in zip(names, zip(*rows, strict=True), strict=True)
+    }
+
+
+def networks(heard, chosen):
+    _, kinds, counts = np.unique(heard["kind"], return_inverse=True, return_counts=True)
+    chances = chosen * counts[kinds] ** -0.6
+    return {
+        name: fit_network(vectors, heard["kind"], chances, STEPS, rate)
+        for name, vectors, rate in (
+            ("looks", heard["vectors"], 1e-3),
+            ("spectral_looks", heard["vectors"][:, :SPECTRAL_SIZE].copy(), 4e-3),
+        )
+    }
+
+
+def centres(heard, chosen):
+    """The means of clusters within each kind and stage, each over many mixtures, in a few directions."""
+    rows = np.flatnonzero(chosen & np.ones(len(heard["kind"]), bool))
+    sample = heard["vectors"][rows[:: len(rows) // 8000]].astype("f4")
+    mean = sample.mean(axis=0)
+    scale = balanced_scale(sample - mean)
+    directions = randomized_svd((sample - mean) * scale, DIRECTIONS, n_iter=2, random_state=0)[2]
+    found = []
+    for stage in range(len(tuned.LOOK_SECONDS)):
+        for kind in np.unique(heard["kind"][rows]):
+            own = rows[(heard["kind"][rows] == kind) & (heard["stage"][rows] == stage)]
+            if len(own) < FEWEST_STRETCHES:
+                continue
+            points = (heard["vectors"][own].astype("f4") - mean) * scale @ directions.T
+            count = np.clip(len(own) // LOOKS_PER_CENTRE, 1, MOST_CENTRES)
+            clusters = KMeans(count, n_init=1, random_state=0).fit_predict(unit(points))
+            found += [
+                (points[clusters == cluster].mean(axis=0), kind, stage)
+                for cluster in range(count)
+                if len(set(heard["stretch"][own[clusters == cluster]])) >= FEWEST_STRETCHES
+            ]
+    points, kinds, stages = map(np.array, zip(*found, strict=True))
+    arrays = {"mean": mean, "scale": scale, "directions_weights": directions}
+    return arrays | {"points": points.astype("f2"), "kinds": kinds, "stages": stages.astype("i1")}

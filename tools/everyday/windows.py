@@ -1,0 +1,115 @@
+"""Fits the network behind the ready-made labels, and each label's threshold.
+
+A threshold comes from networks that have not heard the recordings that it is chosen on.
+"""
+
+import numpy as np
+
+from everyday.days import class_of, fit_network, stretches
+from everyday.material import ACTIVITIES, FOLDS, RATE
+from osard.core.logmel import BANDS, streamed_magnitudes
+from osard.recognisers.catalogue import ENTRIES
+from osard.recognisers.everyday import window_vector
+from osard.recognisers.ready_made import ClassGroups, in_a_row, log_odds
+from osard.recognisers.weibull import level_passed_by
+
+STRETCHES, STEPS = 1500, 1500
+HOP, KEPT, WINDOW_HOP = RATE // 100, 400, 38  # in frames of 10 ms
+FALSE_PER_SOUND = 0.002  # for each label: one alert in two hours, with a sound every 15 s
+RUNNING_WATER_LOGIT = -1.0
+# What a listener could take for the label, or what may well hold its sound.
+EXCUSED = {
+    "gunshot": ("fireworks", "door_slam"),
+    "knock": ("door_slam",),
+    "cough": ("sneeze",),
+    "doorbell": ("plucks",),
+    "phone_ring": ("clock_alarm",),
+    "speech": ("places", "laughter"),
+    "water": (
+        "kitchen",
+        "places",
+        "rain",
+        "sea_waves",
+        "toilet_flush",
+        "water_drops",
+        "washing_machine",
+        "brushing_teeth",
+    ),
+}
+
+
+def windows_of(stretch, backbone, groups, rng):
+    """Each window's vector, class logits, kind, occasion, and whether its kind is plain to hear."""
+    mels = np.concatenate([np.zeros((KEPT, BANDS), "f4"), streamed_magnitudes(stretch.audio, RATE)])
+    power, playing = np.zeros(len(mels) + 50), np.full(len(mels) + 50, -1)
+    for number, planted in enumerate(stretch.planted):
+        steps = planted.sound[: len(planted.sound) // (5 * HOP) * 5 * HOP].reshape(-1, 5 * HOP)
+        own, first = (steps**2).mean(axis=1).repeat(5), KEPT + planted.start // HOP
+        power[first:][: len(own)], playing[first:][: len(own) + 50] = own / own.max(), number
+    for end in range(KEPT + rng.integers(20, 20 + WINDOW_HOP), len(mels), WINDOW_HOP):
+        vector, summaries = window_vector(mels[end - KEPT : end], backbone)
+        number = playing[end - 96 : end].max()
+        kind = stretch.planted[number].kind if number >= 0 else class_of(stretch.activity)
+        plain = number < 0 or power[end - 90 : end - 12].max() > 0.1
+        occasion = number if number >= 0 else 10 + end // 300
+        yield vector.astype("f2"), groups.logits(summaries), kind, occasion, plain
+
+
+def collect(folder, backbone):
+    groups = ClassGroups(backbone, [entry.classes for entry in ENTRIES.values()])
+    favoured, rng = {k for entry in ENTRIES.values() for k in entry.kinds}, np.random.default_rng(0)
+    rows = [
+        (*row, number, fold, class_of(stretch.activity))
+        for number, (fold, stretch) in enumerate(
+            stretches(folder, 2, range(STRETCHES), (2.5, 5.5), favoured)
+        )
+        for row in windows_of(stretch, backbone, groups, rng)
+    ]
+    names = ("vectors", "classes", "kind", "occasion", "plain", "stretch", "fold", "during")
+    return {
+        name: np.array(column) for name, column in zip(names, zip(*rows, strict=True), strict=True)
+    }
+
+
+def train(heard, chosen):
+    between = heard["occasion"] >= 10
+    # The kitchen recordings hold running taps; the backbone says where.
+    running = heard["classes"][:, list(ENTRIES).index("water")] > RUNNING_WATER_LOGIT
+    kinds = np.where(
+        between & running & (heard["kind"] == "kitchen"), "pouring_water", heard["kind"]
+    )
+    chances = chosen * heard["plain"] * np.where(between, 0.4, 1)
+    return fit_network(heard["vectors"], kinds, chances, STEPS, 2e-3)
+
+
+def held_out_odds(heard):
+    odds = np.zeros(heard["classes"].shape)
+    for fold in range(FOLDS):
+        weights = train(heard, heard["fold"] != fold)
+        for rows in np.array_split(np.flatnonzero(heard["fold"] == fold), 20):
+            vectors = heard["vectors"][rows].astype("f4")
+            odds[rows] = log_odds(weights, ENTRIES.values(), vectors, heard["classes"][rows])
+    return odds
+
+
+def calibrate(heard, odds):
+    _, firsts, occasions = np.unique(
+        heard["stretch"] * 1000 + heard["occasion"], return_index=True, return_inverse=True
+    )
+    peaks = np.full((len(firsts), len(ENTRIES)), -np.inf)
+    np.maximum.at(peaks, occasions, in_a_row(odds, np.roll(odds, 1, axis=0)))
+    kind, during, planted = (heard[name][firsts] for name in ("kind", "during", "occasion"))
+    planted = planted < 10
+    for peak, (label, entry) in zip(peaks.T, ENTRIES.items(), strict=True):
+        fine = [*entry.kinds, *EXCUSED.get(label, ())]
+        false = ~np.isin(kind, fine) & ~np.isin(during, [k for k in fine if k in ACTIVITIES])
+        threshold = level_passed_by(FALSE_PER_SOUND * (false & planted).sum(), peak[false], 40)
+        found = (peak[planted & np.isin(kind, entry.kinds)] > threshold).mean()
+        print(f"{label}: threshold {threshold:.2f}, {found:.0%} of held-out sounds found")
+        yield threshold
+
+
+def fit(folder, backbone):
+    heard = collect(folder, backbone)
+    thresholds = np.array([*calibrate(heard, held_out_odds(heard))], "f4")
+    return train(heard, True) | {"labels": np.array([*ENTRIES]), "thresholds": thresholds}
