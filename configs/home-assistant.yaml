@@ -3,7 +3,8 @@ name: home
 sources:
   hall:
     device: USB PnP
-listen: [smoke_alarm, glass_break, baby_cry, dog_bark]
+# For "something happened that never happens here", automate on `unusual`. `unknown` is every sound with no name.
+listen: [smoke_alarm, co_alarm, glass_break, unusual, baby_cry, dog_bark]
 labels:
   dog_bark: {hold_seconds: 10}    # barks within 10 s of each other are one alert
 mqtt:

@@ -6,8 +6,9 @@ sources:
   microphone:
     device: default         # or part of a name from `osard devices`, such as "USB PnP"
 
-# Ready-made labels. With YAMNet, smoke_alarm and glass_break are on unless this says otherwise.
-# listen: [smoke_alarm, glass_break, doorbell, dog_bark]
+# Labels that need no teaching. Unless this says otherwise, the first four are on; glass_break needs YAMNet.
+# `unusual` is a sound unlike those that the source usually hears. Alert on it, and not on `unknown`, which is every unnamed sound.
+# listen: [smoke_alarm, co_alarm, glass_break, unusual, doorbell, dog_bark]
 
 # labels:
 #   doorbell: {threshold: 0.7}    # 0 to 1; higher is stricter

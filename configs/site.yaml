@@ -4,12 +4,12 @@ sources:
   gate:
     url: rtsp://viewer:change%40me@gate.example/stream2    # "@" in a password is %40
     vad: {margin_db: 14}          # a windy place: only louder sounds count
-    listen: [glass_break, siren, scream]
+    listen: [glass_break, siren, scream, unusual]
   office:
     device: Scarlett
     channel: 2
     labels:
-      unknown: {enabled: false}   # people work here: journal unknown sounds, and raise no alert
+      unknown: {enabled: false}   # people work here: journal unknown sounds, and alert only on `unusual` ones
 mqtt:
   host: broker.example
   tls: true

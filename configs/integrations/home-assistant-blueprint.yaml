@@ -11,7 +11,10 @@ blueprint:
           filter: {domain: event, integration: mqtt}
     sounds:
       name: Sounds
-      description: Labels such as doorbell, smoke_alarm or unknown.
+      description: >-
+        Labels such as doorbell or smoke_alarm. Choose unusual for a sound that this place does not
+        normally hear; unknown is every sound with no name, and comes many times an hour.
+      default: [smoke_alarm, co_alarm, glass_break, unusual]
       selector:
         text: {multiple: true}
     actions:

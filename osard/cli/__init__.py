@@ -16,7 +16,7 @@ MODULES = {
     "train": "train", "detect": "detect", "evaluate": "evaluate",
     "teach": "teach", "rename": "teach", "forget": "teach", "undo": "teach", "rebuild": "teach",
     "status": "status", "reload": "control", "console": "control", "set": "control", "push": "control",
-    "correct": "teach", "ignored": "kept", "audio": "kept", "jobs": "jobs",
+    "correct": "teach", "ignored": "kept", "audio": "kept", "jobs": "jobs", "erase-usual": "usual",
     "groups": "groups", "events": "events",
 }  # fmt: skip
 # These score a few rows at a time, where a second BLAS thread only spins.

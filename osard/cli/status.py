@@ -19,6 +19,8 @@ def _model(model: dict[str, Any] | None, with_labels: bool = True) -> str:
 
 def _about_sources(sources: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for name, source in sources.items():
+        if (settled := source["settled"]) is not None and settled < 1:
+            yield "settling", f"{name}: {int(100 * settled)}%; until then nothing is unusual there"
         for label, reason in dict.fromkeys((h["label"], h["reason"]) for h in source["held_back"]):
             yield "held back", f"{name}: {label}, because {reason}"
         for outage in source["outages"]:

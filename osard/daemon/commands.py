@@ -51,6 +51,7 @@ TABLE: dict[str, Command[Any]] = {
     "ignored": Command(requests.Request, sounds.ignored),
     "audio": Command(requests.Request, sounds.audio),
     "set": Command(requests.Set, settings.change),
+    "erase_usual": Command(requests.AboutSource, settings.erase_usual),
     "live": Command(requests.Live, service.live, Door.CONSOLE),
     "sounds": Command(requests.Request, sounds.sounds, Door.CONSOLE),
     "events": Command(requests.Events, events.events, Door.CONSOLE),

@@ -114,6 +114,26 @@ def test_ready_made_labels_are_listed_and_switched_on(rig, page, yamnet):
     assert all(label in page.text("#sounds") for label in accuracies)
 
 
+def test_settling_is_shown_and_what_is_usual_is_erased(rig, page):
+    daemon = rig.daemon().start()
+    daemon.hall.play("knock", "doorbell")
+    until(lambda: daemon.source()["settled"] > 0)
+    assert "nothing is unusual there" in daemon.cli("status").stdout
+    daemon.terminate()
+    [learnt] = daemon.state.glob("usual/*")
+    content = learnt.read_bytes()
+    assert daemon.cli("erase-usual").returncode == 0
+    assert not learnt.exists()
+    learnt.write_bytes(content)
+    page.open(daemon.start())
+    page.shows("#settling", "hall: Still settling")
+    page.go("live")
+    page.press("Erase what is usual", ".usual")
+    page.press("Erase", "dialog")
+    page.shows("#message", "erased what is usual at hall")
+    assert not learnt.exists()
+
+
 def test_the_timeline_covers_every_match_and_filters_survive_a_reload(rig, page):
     daemon = rig.daemon()
     daemon.state.mkdir()

@@ -7,6 +7,7 @@ const percent = (share) => `${Math.round(100 * share)}%`;
 const present = (parts) => parts.filter(Boolean);
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?…]$/.test(text) ? "" : ".");
+const settling = (settled) => (settled !== null && settled < 1 ? `Still settling (${Math.floor(100 * settled)}%): nothing is unusual yet.` : "");
 const DATE = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit" };
 
 function when(time) {

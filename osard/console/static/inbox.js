@@ -115,11 +115,13 @@ function fixHeights(held) {
 
 pages.inbox = {
   everySeconds: 1,
-  async update() {
+  async update(status) {
     const { groups } = await read("groups"), held = inboxIsHeld();
     wasShown = new Set(shownGroups.flatMap((group) => idsOf(group.events)));
     shownGroups = held ? heldStill(groups) : groups;
     fixHeights(held);
+    const unsettled = Object.entries(status.sources).filter(([, source]) => settling(source.settled));
+    if (!held) setText(byId("settling"), unsettled.map(([name, source]) => `${name}: ${settling(source.settled)}`).join(" "));
     syncList(groupList, shownGroups, (group) => group.id, groupCard);
     byId("inbox-empty").hidden = shownGroups.length > 0;
   },

@@ -10,7 +10,13 @@ function sourceCard({ name, off }) {
     make("canvas", { className: "waterfall", width: WATERFALL_COLUMNS, height: BANDS, role: "img", ariaLabel: `Spectrogram of ${name}` }),
     make("div", { className: "meter" }, ["level", "floor", "gate"].map((className) => make("i", { className }))),
     make("p", { className: "hint figures" }),
-    make("ul", { className: "hint notes" }));
+    make("ul", { className: "hint notes" }),
+    make("div", { className: "row usual" }, hint(), button("Erase what is usual", () => eraseUsual(name))));
+}
+
+async function eraseUsual(source) {
+  const remark = "It learns its usual sounds from the start, and raises no unusual alert until it has settled. This cannot be undone.";
+  if (await askUser(`Erase what is usual at ${source}?`, () => ["Erase", remark])) act(() => send("erase_usual", { source }));
 }
 
 function notesOn(source) {
@@ -34,6 +40,8 @@ function showSource(card, source) {
   showState(card, source.state, levels, source.problem
     ?? (levels.level === null ? "" : `Level ${levels.level.toFixed(0)} dBFS · noise floor ${levels.floor.toFixed(0)} (dotted) · gate ${levels.gate.toFixed(0)} (red)`));
   syncList(card.querySelector(".notes"), notesOn(source), String, (text) => make("li", {}, text));
+  card.querySelector(".usual").hidden = source.settled === null;
+  setText(card.querySelector(".usual p"), settling(source.settled) || "Settled: it knows its usual sounds.");
   if (!source.columns) return;
   drawn.set(card.dataset.key, source.seen);
   const canvas = card.querySelector("canvas"), shades = Uint8Array.from(atob(source.columns), (c) => c.charCodeAt(0));

@@ -8,6 +8,7 @@ from osard.daemon import requests
 from osard.daemon.jobs import JobState, JobView, Result
 from osard.daemon.runtime import Runtime
 from osard.daemon.status import live_view, status_of
+from osard.names import UNUSUAL
 
 CANCEL_SECONDS = 3.0
 
@@ -29,6 +30,8 @@ def _with_activity(runtime: Runtime, status: dict[str, Any]) -> Result:
     for name, source in status["sources"].items():
         held_back = listeners[name].held_back if name in listeners else []
         source["held_back"] = [{"label": held.label, "reason": held.reason} for held in held_back]
+        listens = UNUSUAL in source["labels"] and name in listeners
+        source["settled"] = runtime.usual.settled(name) if listens else None
         source["outages"] = runtime.outages.of(name)
     takes = [
         {

@@ -1,10 +1,11 @@
-"""Thresholds and switches."""
+"""Thresholds, switches, and what each source has learnt of its place."""
 
 from functools import partial
 from typing import TypedDict
 
 from osard.assembly.listening import listening
 from osard.daemon import requests
+from osard.daemon.jobs import Result
 from osard.daemon.runtime import Runtime
 from osard.daemon.switched_on import SWITCHABLE
 from osard.errors import UserError, suggest
@@ -50,3 +51,14 @@ def change(runtime: Runtime, request: requests.Set) -> Changed:
     revert = partial(runtime.restore_overrides, earlier)
     note = f"set {', '.join(lines)}"
     return {"changes": lines, "change": runtime.changes.add(note, revert) if earlier else None}
+
+
+def erase_usual(runtime: Runtime, request: requests.AboutSource) -> Result:
+    check_source(runtime, request.source)
+    try:
+        runtime.usual.erase(request.source)
+    except OSError as error:
+        raise UserError(f"cannot delete {error.filename}: {error.strerror}") from None
+    return {
+        "note": f"erased what is usual at {request.source or 'every source'}, which settles anew"
+    }
