@@ -81,7 +81,7 @@ def test_life_with_home_assistant(rig, osard, model, tmp_path):
     hub.wait("binary_sensor.box_hall_problem", "off")
     hub.wait("switch.box_hall_listening", "on")
     until(lambda: hub.states().get("sensor.box_hall_noise_floor", "").startswith("-"))
-    assert len(hub.states()) == 6 + 6 + 6 + 5
+    assert len(hub.states()) == 7 + 7 + 7 + 5
 
     daemon.hall.play("knock", "rattle")
     assert hub.heard(2) == ["knock", "unknown"]
