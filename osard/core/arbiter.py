@@ -7,6 +7,7 @@ Invariants:
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from osard.core import tuned
 from osard.core.judge import UNDECIDED, Judge
@@ -46,7 +47,12 @@ class Arbiter:
         waiting, self._waiting = sorted(self._waiting, key=lambda entry: entry[0].role), []
         for verdict, deadline in waiting:
             sound = verdict.sound or self._segmenter.sound_at(verdict.start, verdict.end)
-            if rival := next((c for c in self._claims if _outranks(c, verdict, sound)), None):
+            heard = verdict
+            if sound is None:  # a window goes on naming a sound for a second after it has ended
+                heard = replace(verdict, start=verdict.start - self._segmenter.rate)
+            if rival := next(
+                (c for c in self._claims if _outranks(c, heard, sound or c.sound)), None
+            ):
                 if verdict.role != Role.UNNAMED and rival.label != verdict.label:
                     self._tracker.hold_back(verdict, f"it was heard as {rival.label}")
             elif (

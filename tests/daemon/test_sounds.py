@@ -6,10 +6,11 @@ import shutil
 import pytest
 
 from osard.errors import UserError
+from osard.sources.decoding import read_clip
 from osard.teaching.job import clip_to_send
 from rig.daemon import Pipe
 from rig.process import until
-from support import ROOT, TAUGHT, examples, laid, noise, smoke_alarm, tone
+from support import RATE, ROOT, TAUGHT, examples, laid, noise, shared, smoke_alarm, tone
 
 KEEP = {"keep": True, "keep_speech": True}
 
@@ -130,6 +131,20 @@ def test_a_false_alert_is_corrected_in_one_step_and_an_alarm_cannot_be(rig, mode
     [sound] = json.loads(daemon.cli("ignored", "--json").stdout)
     assert daemon.cli("ignored", "--remove", sound["id"]).returncode == 0
     assert daemon.status()["model"]["labels"] == list(TAUGHT)
+
+
+def test_that_was_not_my_dog(rig, yamnet):
+    bark = read_clip(min(shared("data/home").glob("dog*/*"))).at(RATE)
+    daemon = rig.daemon(yamnet=yamnet, listen=["dog_bark"]).start()
+
+    def next_labels(level, seed):
+        before = len(daemon.events())
+        daemon.hall.send(laid(noise(12, seed=seed), (2, level * bark / abs(bark).max())))
+        return {event["event_type"] for event in daemon.events(before + 1)[before:]}
+
+    assert next_labels(0.3, 0) == {"dog_bark"}
+    daemon.ask("correct", label="dog_bark")
+    assert next_labels(0.2, 1) == {"ignored"}
 
 
 def test_a_ready_made_label_is_switched_on_live_and_stays_on(rig, yamnet):
