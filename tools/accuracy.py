@@ -1,6 +1,6 @@
-"""The figures in docs/accuracy.md that `osard evaluate` does not give.
+"""The figures in docs/accuracy.md for scenes of one sound after another.
 
-DATA holds office/ and home/ (a folder of clips for each class), and alarms/, backgrounds/, busy/
+DATA holds office/ and home/ (a folder of clips for each class), and backgrounds/, busy/
 and rooms/. docs/accuracy.md says where those come from.
 """
 
@@ -26,7 +26,6 @@ from osard.grouping.groups import Groups
 from osard.grouping.likeness import fingerprint
 from osard.learning.learner import learner_for
 from osard.learning.takes import Takes
-from osard.recognisers.catalogue import ENTRIES
 from osard.recognisers.recipe import Recipe
 from osard.sources.decoding import read_clip
 from osard.storage.models import ModelStore
@@ -34,9 +33,6 @@ from osard.teaching.examples import Collection, audio_files
 from osard.teaching.teacher import keep_examples
 
 CORPORA = ("office", "home")
-READY_MADE = {
-    name: name for name in ("dog_bark", "baby_cry", "knock", "speech", "cough", "laughter")
-} | {"phone": "phone_ring"}
 WINDOW_SAMPLES, WINDOW_SECONDS = 15_600, 0.975
 
 
@@ -95,15 +91,10 @@ def runs_of(label, hits):
     return [Span(label, start, end, start + WINDOW_SECONDS) for start, end in edges]
 
 
-def scored(scenes, alerts, named_only=False):
+def scored(scenes, alerts):
     score = Score()
     for (_, truth), raised in zip(scenes, alerts, strict=True):
-        score.add(
-            *(
-                [span for span in spans if not named_only or span.label != "unknown"]
-                for spans in (truth, raised)
-            )
-        )
+        score.add(truth, raised)
     return score
 
 
@@ -175,105 +166,6 @@ def against_windows(data):
         )
 
 
-def one_class(data):
-    for corpus in CORPORA:
-        shares = []
-        for seed in range(2):
-            clips, played = data.halves(corpus, seed)
-            scenes = data.scenes(played, str, seed)
-            for label in sorted({clip.label for clip in clips}):
-                score = scored(scenes, heard_by(data.config(clips, [label], 5)[1], scenes))
-                found, own = score.found[label], score.played[label]
-                shares.append(
-                    (found / own, (score.raised[label] - found) / (score.played.total() - own))
-                )
-        print(
-            "{}, one class from 5 clips: {:.1%} found, {:.1%} of other sounds accepted".format(
-                corpus, *np.mean(shares, axis=0)
-            ),
-            flush=True,
-        )
-
-
-def ready_made(data):
-    scenes = data.scenes(
-        [clip for corpus in CORPORA for clip in data.clips(corpus)],
-        lambda label: READY_MADE.get(label, "unknown"),
-        0,
-    )
-    labels = list(READY_MADE.values())
-    score = scored(
-        scenes,
-        heard_by(data.listening(labels), scenes),
-        named_only=True,
-    )
-    for label in labels:
-        print(
-            f"{label}: {score.found[label]} of {score.played[label]} found, "
-            f"{score.raised[label] - score.found[label]} false"
-        )
-    heard = [
-        np.array([data.backbone.class_scores(row) for row in data.windows(audio)[1]])
-        for audio, _ in scenes
-    ]
-    columns = {
-        label: [data.backbone.class_names.index(name) for name in ENTRIES[label].classes]
-        for label in labels
-    }
-    theirs = [
-        summary(
-            [
-                scored(
-                    scenes,
-                    [
-                        [
-                            s
-                            for label, at in columns.items()
-                            for s in runs_of(label, odds[:, at].max(axis=1) > threshold)
-                        ]
-                        for odds in heard
-                    ],
-                    True,
-                )
-            ]
-        )
-        for threshold in (0.05, 0.1, 0.2, 0.3, 0.5, 0.8)
-    ]
-    print(
-        f"ready-made, F1 and delay: osard {summary([score])}; windows, at their best {max(theirs)}"
-    )
-    others = Counter(
-        a.label for alerts in heard_by(data.listening(list(ENTRIES)), scenes) for a in alerts
-    )
-    print(
-        f"labels that none of {sum(len(truth) for _, truth in scenes)} clips should raise:",
-        {k: others[k] for k in ENTRIES if k not in labels},
-        flush=True,
-    )
-
-
-def alarms(data):
-    config, rng = (
-        data.listening(["smoke_alarm"]),
-        np.random.default_rng(0),
-    )
-    pairs = list(product(data.recordings("alarms"), data.recordings("backgrounds"))) * 3
-    scenes = [
-        compose([("smoke_alarm", alarm)], noise, data.recordings("rooms"), rng)
-        for alarm, noise in pairs
-    ]
-    score = scored(
-        [(None, s.truth) for s in scenes],
-        [alerts_in(s.samples, RATE, config) for s in scenes],
-        named_only=True,
-    )
-    print(
-        f"smoke alarms: {score.found.total()} of {len(scenes)} found, {score.errors['split']} "
-        f"raised twice, median delay {summary([score])[1]} s",
-        flush=True,
-    )
-
-
 def nothing(data):
     clips = data.halves("office", 0)[0]
     _, taught = data.config(clips, shuffled({clip.label for clip in clips}, 0, 0)[:6], 10)
@@ -342,10 +234,7 @@ def grouping(data):
 
 
 def main():
-    rows = {
-        row.__name__: row
-        for row in (against_windows, one_class, ready_made, alarms, nothing, grouping)
-    }
+    rows = {row.__name__: row for row in (against_windows, nothing, grouping)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--rows", nargs="+", choices=rows, default=list(rows))

@@ -85,6 +85,8 @@ class Detector:
             if verdict.look:  # it is unknown unless a window names it, so take one now
                 self._hear_window()
             self._arbiter.offer(verdict)
+        if due.stage == 0:  # so that a new sound need not wait for the end of a chunk
+            self._hear_window()
         self._arbiter.settle()
         self._collect()
 

@@ -33,12 +33,13 @@ UNTESTED_CLOSENESS = 0.45  # stands in for the held-out median when no label has
 EVERYDAY_SHARES = (0.5, 0.35)  # of the hidden layer and of the kinds, against all other blocks
 EVERYDAY_MARGIN = 0.47
 MOST_REJECTED = 0.3
+CROWDED_TAIL, CROWDED_SLOPE = 0.25, 2.0
 TAIL_SHARE = 0.02
 
 
 def boundary(held_out_median: float, labels: int) -> float:
     """The closeness at which inclusion is one half. With few labels, more strangers come close."""
-    return 0.55 * max(held_out_median, 0.2) + 0.14 + 0.09 / labels
+    return 0.55 * max(held_out_median, 0.2) + 0.11 + 0.09 / labels
 
 
 class HeadLearner(Learner):
@@ -162,7 +163,8 @@ def _stricter(tails: Floats, held_out: Floats, truth: Ints, least: float) -> Flo
     """
     own = [held_out[truth == label, label] for label in range(tails.shape[1])]
     affordable = [np.quantile(scores, MOST_REJECTED) if len(scores) else least for scores in own]
-    return np.asarray(np.maximum(np.minimum(tails + EVERYDAY_MARGIN, affordable) - least, 0))
+    lowest = least + CROWDED_SLOPE * np.maximum(tails - CROWDED_TAIL, 0)
+    return np.asarray(np.maximum(np.minimum(tails + EVERYDAY_MARGIN, affordable), lowest) - least)
 
 
 def _recordings(takes: Sequence[Take]) -> Ints:

@@ -12,7 +12,7 @@ from osard.recognisers.sections import Sections
 from osard.recognisers.signatures import LEAST_SHARE, MOST_APART, Places, logits_at
 
 NEIGHBOURS, FIRST_TRIED, LONGEST_SECONDS = 6, 10, 30
-DEVICE_STEADINESS = 0.6  # of the everyday clips, only bells, horns and engines pass this
+DEVICE_STEADINESS = 0.45  # a tune in a lively room has 0.5; of everyday clips, horns and bells do
 MOST_OF_A_LABEL = 0.7
 MOST_SECTIONS = 600
 MOST_SECTIONS_OF_A_CLIP = 18  # twelve seconds

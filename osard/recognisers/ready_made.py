@@ -14,21 +14,37 @@ from osard.recognisers.shipped import shipped
 
 # Two windows in a row find 4% more at the same rate of false alerts; one will do if it is sure.
 SURE_BY, IN_A_ROW_SECONDS = 2.0, 0.6
+# While people talk or cook, a doubtful sound is more of that.
+ACTIVITIES, GOING_ON_SECONDS, GOING_ON_ODDS = ("talk", "music", "kitchen", "places"), 12.0, 25.0
 LOGITS_PER_STEP = 1.5
 LEAST_SCORE = 0.12
 SOUNDING_SECONDS = 0.6  # of the window's second: what it names is most often in its latter part
 
 
-def log_odds(
-    weights: Arrays, entries: Sequence[Entry], vectors: Floats, class_logits: Floats
-) -> Floats:
-    """(windows, entries): the network's own, and a share of the backbone's for the same sound."""
+def chances_of(weights: Arrays, vectors: Floats) -> Floats:
     logits = hidden_and_logits(weights, vectors)[1]
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
-    own = odds @ np.array([np.isin(weights["kinds"], entry.kinds) for entry in entries]).T
-    rest = np.maximum(odds.sum(axis=1, keepdims=True) - own, 1e-6)
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True), dtype=np.float64)
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+
+
+def going_on(lately: Floats, chances: Floats, seconds: float) -> Floats:
+    """Each kind's running share of the last few seconds."""
+    return lately + (chances - lately) * min(seconds / GOING_ON_SECONDS, 1)
+
+
+def log_odds(
+    weights: Arrays, entries: Sequence[Entry], chances: Floats, lately: Floats, class_logits: Floats
+) -> Floats:
+    """For each entry: the network's own, and a share of the backbone's for the same sound."""
+    odds = chances * (1 + GOING_ON_ODDS * lately * _among(weights, ACTIVITIES))
+    own = odds @ np.array([_among(weights, entry.kinds) for entry in entries]).T
+    rest = np.maximum(odds.sum(axis=-1, keepdims=True) - own, 1e-6)
     trust = [entry.trust_in_classes for entry in entries]
     return np.asarray(np.log(own / rest + 1e-12) + np.logaddexp(class_logits, -9) * trust)
+
+
+def _among(weights: Arrays, kinds: Sequence[str]) -> Floats:
+    return np.array([kind in kinds for kind in weights["kinds"].tolist()], float)
 
 
 def in_a_row(now: Floats, before: Floats) -> Floats:
@@ -70,10 +86,13 @@ class ReadyMade(Scorer):
         ours, others = np.split(self._groups.logits(summaries), [len(self._entries)])
         scores = calibrated(from_logits(others, 1), SINGLE_CLASS_THRESHOLD)
         if self._entries:
-            now = log_odds(self._weights, self._entries, vector[None], ours)[0]
-            before = window.earlier.get(self) if window.new_seconds < IN_A_ROW_SECONDS else None
-            window.for_next[self] = now
-            over = in_a_row(now, now - 2 * SURE_BY if before is None else before) - self._thresholds
+            chances = chances_of(self._weights, vector)
+            before, lately = window.earlier.get(self, (None, 0 * chances))
+            now = log_odds(self._weights, self._entries, chances, lately, ours)
+            window.for_next[self] = now, going_on(lately, chances, window.new_seconds)
+            if before is None or window.new_seconds > IN_A_ROW_SECONDS:
+                before = now - 2 * SURE_BY
+            over = in_a_row(now, before) - self._thresholds
             scores = np.concatenate([from_logits(over, LOGITS_PER_STEP), scores])
         found = {
             int(column): (float(scores[column]), SOUNDING_SECONDS, 0.0)

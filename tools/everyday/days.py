@@ -3,8 +3,9 @@
 import jax
 import numpy as np
 import optax
+import soxr
 
-from everyday.material import ACTIVITIES, FOLDS, Library, Place, pick, varied
+from everyday.material import ACTIVITIES, FOLDS, RATE, Library, Place, pick, varied
 from everyday.training import initial, minimise
 from osard.generated import devices
 from osard.recognisers.everyday import HIDDEN, hidden_and_logits
@@ -19,12 +20,17 @@ GENERATED = {
     "knock": devices.knocks,
     "alarm": lambda rng: pick([devices.even_alarm, devices.smoke_alarm], rng)(rng, 3),
 }
+NEAR_BY = ("talk", "kitchen", "music")  # these are also played loudly, as sounds of their own
+SPEED_SPREAD = 0.16  # few voices and kitchens must stand for many
 GENERATED_SHARE = 0.3  # of a kind that has recordings too
 
 
-def sound_of(library, kind, rng):
-    if kind == "talk":
-        return library.excerpt("talk", rng.uniform(0.7, 2.5), rng)
+def sound_of(library, kind, rng, favoured):
+    if kind in NEAR_BY:
+        return library.excerpt(kind, rng.uniform(0.5, 3), rng, SPEED_SPREAD)
+    if kind == "other":  # far enough from its own kind to be of none
+        other = library.clip(pick([k for k in library.clips if k not in favoured], rng), rng)
+        return soxr.resample(other, RATE * pick([0.55, 0.7, 1.45, 1.8], rng), RATE, "LQ")
     if kind in GENERATED and (kind not in library.clips or rng.random() < GENERATED_SHARE):
         return GENERATED[kind](rng)
     return varied(library.clip(kind, rng), rng)
@@ -35,13 +41,18 @@ def stretches(folder, seed, numbers, pause_seconds, favoured=()):
     libraries = [Library(folder, [fold]) for fold in range(FOLDS)]
     for number in numbers:
         rng, library = np.random.default_rng([seed, number]), libraries[number % FOLDS]
-        kinds = list(dict.fromkeys([*library.clips, *GENERATED, "talk"]))
+        kinds = list(dict.fromkeys([*library.clips, *GENERATED]))
         kinds += 2 * [kind for kind in kinds if kind in favoured]
-        sounds = [(k, sound_of(library, k, rng)) for k in (pick(kinds, rng) for _ in range(10))]
+        kinds += [k for k in NEAR_BY if library.long[k]] * 4 + ["other"] * 6 * bool(favoured)
+        sounds = [
+            (k, sound_of(library, k, rng, favoured)) for k in (pick(kinds, rng) for _ in range(10))
+        ]
         activity, camera = ACTIVITIES[number // FOLDS % len(ACTIVITIES)], rng.random() < 0.15
         yield (
             number % FOLDS,
-            Place(library, rng).stretch(sounds, activity, (-2, 17), pause_seconds, camera),
+            Place(library, rng, SPEED_SPREAD).stretch(
+                sounds, activity, (-2, 17), pause_seconds, camera
+            ),
         )
 
 
@@ -68,7 +79,7 @@ def fit_network(vectors, names, chances, steps, rate):
         )
         hidden, _ = hidden_and_logits(weights | fixed | {"mean": 0}, centred)
         logits = hidden * dropped @ weights["kinds_weights"] + weights["kinds_bias"]
-        targets = optax.smooth_labels(jax.nn.one_hot(truth, len(kinds)), 0.07)
+        targets = optax.smooth_labels(jax.nn.one_hot(truth, len(kinds)), 0.15)
         return optax.softmax_cross_entropy(logits, targets).mean()
 
     def batch():

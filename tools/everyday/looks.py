@@ -6,6 +6,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from everyday.days import class_of, fit_network, stretches
 from everyday.material import RATE
+from everyday.training import save
 from osard.core import tuned
 from osard.core.segmenter import Due, Segmenter
 from osard.core.vad import VadSettings
@@ -18,7 +19,7 @@ DIRECTIONS, LOOKS_PER_CENTRE, MOST_CENTRES, FEWEST_STRETCHES = 192, 60, 40, 12
 
 
 def looks_of(stretch, backbone):
-    """Each look's vector, kind and stage, and which sound it is of."""
+    """Each look's vector, kind and stage."""
     segmenter = Segmenter(RATE, VadSettings())
     for due in segmenter.feed(stretch.audio):
         if isinstance(due, Due) and due.stage is not None:
@@ -27,24 +28,24 @@ def looks_of(stretch, backbone):
             own = [p.kind for p in met if p.start - 0.15 * RATE < start < p.stop - 0.2 * RATE]
             if look.frames >= tuned.MIN_FRAMES and (own or not met):
                 kind = own[0] if own else class_of(stretch.activity)
-                yield embed(look, backbone).astype("f2"), kind, due.stage, start, due.final
+                yield embed(look, backbone).astype("f2"), kind, due.stage
 
 
 def collect(folder, backbone):
     rows = [
-        (*row, number, fold, len(stretch.audio) / RATE)
-        for number, (fold, stretch) in enumerate(stretches(folder, 3, range(STRETCHES), (2, 4)))
+        (*row, number)
+        for number, (_, stretch) in enumerate(stretches(folder, 3, range(STRETCHES), (2, 4)))
         for row in looks_of(stretch, backbone)
     ]
-    names = ("vectors", "kind", "stage", "start", "final", "stretch", "fold", "seconds")
+    names = ("vectors", "kind", "stage", "stretch")
     return {
         name: np.array(column) for name, column in zip(names, zip(*rows, strict=True), strict=True)
     }
 
 
-def networks(heard, chosen):
+def networks(heard):
     _, kinds, counts = np.unique(heard["kind"], return_inverse=True, return_counts=True)
-    chances = chosen * counts[kinds] ** -0.6
+    chances = counts[kinds] ** -0.6
     return {
         name: fit_network(vectors, heard["kind"], chances, STEPS, rate)
         for name, vectors, rate in (
@@ -54,17 +55,16 @@ def networks(heard, chosen):
     }
 
 
-def centres(heard, chosen):
+def centres(heard):
     """The means of clusters within each kind and stage, each over many mixtures, in a few directions."""
-    rows = np.flatnonzero(chosen & np.ones(len(heard["kind"]), bool))
-    sample = heard["vectors"][rows[:: len(rows) // 8000]].astype("f4")
+    sample = heard["vectors"][:: len(heard["vectors"]) // 8000].astype("f4")
     mean = sample.mean(axis=0)
     scale = balanced_scale(sample - mean)
     directions = randomized_svd((sample - mean) * scale, DIRECTIONS, n_iter=2, random_state=0)[2]
     found = []
     for stage in range(len(tuned.LOOK_SECONDS)):
-        for kind in np.unique(heard["kind"][rows]):
-            own = rows[(heard["kind"][rows] == kind) & (heard["stage"][rows] == stage)]
+        for kind in np.unique(heard["kind"]):
+            own = np.flatnonzero((heard["kind"] == kind) & (heard["stage"] == stage))
             if len(own) < FEWEST_STRETCHES:
                 continue
             points = (heard["vectors"][own].astype("f4") - mean) * scale @ directions.T
@@ -78,3 +78,9 @@ def centres(heard, chosen):
     points, kinds, stages = map(np.array, zip(*found, strict=True))
     arrays = {"mean": mean, "scale": scale, "directions_weights": directions}
     return arrays | {"points": points.astype("f2"), "kinds": kinds, "stages": stages.astype("i1")}
+
+
+def fit(folder, backbone):
+    heard = collect(folder, backbone)
+    for name, arrays in (networks(heard) | {"centres": centres(heard)}).items():
+        save(name, arrays)

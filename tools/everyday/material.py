@@ -52,10 +52,10 @@ class Library:
     def clip(self, kind, rng):
         return load(pick(self.clips[kind], rng))
 
-    def excerpt(self, kind, seconds, rng):
+    def excerpt(self, kind, seconds, rng, speed_spread=0.07):
         """At unit RMS, and a little faster or slower than it was recorded."""
         recording = load(pick(self.long[kind] or self.long["places"], rng))
-        speed, length = np.exp(rng.normal(0, 0.07)), round(seconds * RATE)
+        speed, length = np.exp(rng.normal(0, speed_spread)), round(seconds * RATE)
         taken = recording.take(
             rng.integers(len(recording)) + np.arange(int(length * speed) + 99), mode="wrap"
         )
@@ -93,8 +93,8 @@ class Stretch:
 class Place:
     """One microphone, in one room, over one steady noise."""
 
-    def __init__(self, library, rng):
-        self._library, self._rng = library, rng
+    def __init__(self, library, rng, speed_spread=0.07):
+        self._library, self._rng, self._speed_spread = library, rng, speed_spread
         self.floor_rms = 10 ** (rng.uniform(-62, -42) / 20)
         self._rooms = [self._room() for _ in range(2)]
 
@@ -115,7 +115,7 @@ class Place:
 
     def _activity(self, kind, length):
         def played(name):
-            sound = self._library.excerpt(name, length / RATE, self._rng)
+            sound = self._library.excerpt(name, length / RATE, self._rng, self._speed_spread)
             sound = oaconvolve(sound, self._rooms[True])[:length]
             return sound / (sound.std() + 1e-9)
 

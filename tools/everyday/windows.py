@@ -3,17 +3,21 @@
 A threshold comes from networks that have not heard the recordings that it is chosen on.
 """
 
+from functools import partial
+from itertools import accumulate
+
 import numpy as np
 
 from everyday.days import class_of, fit_network, stretches
 from everyday.material import ACTIVITIES, FOLDS, RATE
+from everyday.training import save
 from osard.core.logmel import BANDS, streamed_magnitudes
 from osard.recognisers.catalogue import ENTRIES
 from osard.recognisers.everyday import window_vector
-from osard.recognisers.ready_made import ClassGroups, in_a_row, log_odds
+from osard.recognisers.ready_made import ClassGroups, chances_of, going_on, in_a_row, log_odds
 from osard.recognisers.weibull import level_passed_by
 
-STRETCHES, STEPS = 1500, 1500
+STRETCHES, STEPS = 1680, 2200
 HOP, KEPT, WINDOW_HOP = RATE // 100, 400, 38  # in frames of 10 ms
 FALSE_PER_SOUND = 0.002  # for each label: one alert in two hours, with a sound every 15 s
 RUNNING_WATER_LOGIT = -1.0
@@ -45,7 +49,7 @@ def windows_of(stretch, backbone, groups, rng):
     for number, planted in enumerate(stretch.planted):
         steps = planted.sound[: len(planted.sound) // (5 * HOP) * 5 * HOP].reshape(-1, 5 * HOP)
         own, first = (steps**2).mean(axis=1).repeat(5), KEPT + planted.start // HOP
-        power[first:][: len(own)], playing[first:][: len(own) + 50] = own / own.max(), number
+        power[first:][: len(own)], playing[first:][: len(own) + 50] = own / (own.max() + 1e-20), number
     for end in range(KEPT + rng.integers(20, 20 + WINDOW_HOP), len(mels), WINDOW_HOP):
         vector, summaries = window_vector(mels[end - KEPT : end], backbone)
         number = playing[end - 96 : end].max()
@@ -79,16 +83,21 @@ def train(heard, chosen):
         between & running & (heard["kind"] == "kitchen"), "pouring_water", heard["kind"]
     )
     chances = chosen * heard["plain"] * np.where(between, 0.4, 1)
-    return fit_network(heard["vectors"], kinds, chances, STEPS, 2e-3)
+    return fit_network(heard["vectors"], kinds, chances, STEPS, 1e-3)
 
 
 def held_out_odds(heard):
     odds = np.zeros(heard["classes"].shape)
     for fold in range(FOLDS):
         weights = train(heard, heard["fold"] != fold)
-        for rows in np.array_split(np.flatnonzero(heard["fold"] == fold), 20):
-            vectors = heard["vectors"][rows].astype("f4")
-            odds[rows] = log_odds(weights, ENTRIES.values(), vectors, heard["classes"][rows])
+        for stretch in np.unique(heard["stretch"][heard["fold"] == fold]):
+            rows = np.flatnonzero(heard["stretch"] == stretch)
+            chances = chances_of(weights, heard["vectors"][rows].astype("f4"))
+            follow = partial(going_on, seconds=WINDOW_HOP / 100)
+            lately = np.array([*accumulate(chances[:-1], follow, initial=0 * chances[0])])
+            odds[rows] = log_odds(
+                weights, ENTRIES.values(), chances, lately, heard["classes"][rows]
+            )
     return odds
 
 
@@ -112,4 +121,4 @@ def calibrate(heard, odds):
 def fit(folder, backbone):
     heard = collect(folder, backbone)
     thresholds = np.array([*calibrate(heard, held_out_odds(heard))], "f4")
-    return train(heard, True) | {"labels": np.array([*ENTRIES]), "thresholds": thresholds}
+    save("windows", train(heard, True) | {"labels": np.array([*ENTRIES]), "thresholds": thresholds})

@@ -1,0 +1,292 @@
+"""The share of sounds found and the false alerts an hour, in rooms where life goes on.
+
+DATA holds everyday/test, office and alarms; docs/accuracy.md says where those come from. Nothing
+that osard ships was fitted on them.
+"""
+
+import argparse
+import tempfile
+import time
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from everyday.material import ACTIVITIES, RATE, Library, Place, load, pick
+from everyday.signatures import drifted, take_of
+from osard.assembly.listening import listening
+from osard.assembly.loading import load_model
+from osard.backbone.network import find_backbone
+from osard.core.scorer import DetectorConfig
+from osard.evaluation.days import Tally
+from osard.evaluation.scenes import Span, alerts_in
+from osard.generated import devices
+from osard.names import IGNORED, UNUSUAL
+from osard.recognisers.catalogue import ALARMS, ENTRIES
+from osard.recognisers.recipe import Recipe
+from osard.storage.clips import Audio
+from osard.storage.models import ModelStore
+from osard.teaching.examples import Example
+from osard.teaching.teacher import Teacher, default_method
+
+PAUSE_SECONDS, IN_A_STRETCH, HOMES = (7, 13), 9, 4
+BUSY = ACTIVITIES[1:]
+# These recordings hold that sound for real, with no marks to say where.
+HOLDS_UNMARKED = {"speech": ("talk", "television", "places"), "water": ("kitchen", "places")}
+
+
+class Home(Place):
+    """With two measured rooms."""
+
+    def __init__(self, data, rng):
+        self.data, self.rng, self.library = data, rng, Library(data / "everyday/test")
+        super().__init__(self.library, rng, speed_spread=0)
+        self._noise = super().floor(12 * RATE)
+
+    def floor(self, length):
+        return np.resize(np.roll(self._noise, self.rng.integers(len(self._noise))), length)
+
+    def _room(self):
+        response = load(pick(self.files("everyday/test/rooms"), self.rng))
+        return response[max(np.abs(response).argmax() - 16, 0) :][:RATE]
+
+    def files(self, folder):
+        return sorted(p for p in (self.data / folder).iterdir() if p.suffix not in (".txt", ".csv"))
+
+    def others(self, count, without=()):
+        kinds = [kind for kind in self.library.clips if kind not in without]
+        return [("", self.library.clip(pick(kinds, self.rng), self.rng)) for _ in range(count)]
+
+    def shuffled(self, things):
+        return [things[at] for at in self.rng.permutation(len(things))]
+
+    def day(self, sounds, over_db, activities=ACTIVITIES, camera=False):
+        """The audio, the sounds that have a label, and each stretch's activity."""
+        parts, truth, during, start = [], [], [], 0
+        for number, first in enumerate(range(0, len(sounds), IN_A_STRETCH)):
+            activity = activities[number % len(activities)]
+            made = self.stretch(
+                sounds[first:][:IN_A_STRETCH], activity, over_db, PAUSE_SECONDS, camera
+            )
+            spans = [(p.kind, start + p.start, start + p.stop) for p in made.planted if p.kind]
+            truth += [Span(label, begin / RATE, end / RATE) for label, begin, end in spans]
+            during.append(Span(activity, start / RATE, (start + len(made.audio)) / RATE))
+            parts.append(made.audio)
+            start += len(made.audio)
+        return np.concatenate(parts), truth, during
+
+
+def homes(data):
+    return (Home(data, np.random.default_rng([9, number])) for number in range(HOMES))
+
+
+def taught(examples):
+    backbone = find_backbone()
+    clips = [Example(k, "", "", Audio(samples, RATE).to_flac()) for k, samples in examples]
+    with tempfile.TemporaryDirectory() as folder:
+        Teacher(Path(folder), backbone).train(clips, Recipe(default_method(backbone)))
+        return DetectorConfig(load_model(ModelStore(Path(folder)), backbone).scorers)
+
+
+def ready(names):
+    return DetectorConfig(listening(names, find_backbone(), print).scorers)
+
+
+def score(tally, config, day, after_seconds=0):
+    audio, truth, during = day
+
+    def counts(alert):
+        unmarked = HOLDS_UNMARKED.get(alert.label, ())
+        return alert.decided > after_seconds and not any(
+            span.label in unmarked and span.start <= alert.decided < span.end + 2 for span in during
+        )
+
+    wanted = [sound for sound in truth if counts(replace(sound, decided=sound.start))]
+    alerts = filter(counts, alerts_in(audio, RATE, config))
+    tally.add(wanted, alerts, len(audio) / RATE - after_seconds)
+
+
+def report(name, tally, each=False):
+    figures = tally.figures()
+    for label, row in [("all", figures["all"]), *(figures["labels"].items() if each else ())]:
+        print(
+            f"{name}, {label}: {row['found_share'] or 0:.0%} of {row['sounds']} found, "
+            f"{row['false_alerts_per_hour']:.1f} false an hour over {figures['hours']:.1f} h, "
+            f"{row['delay_median_seconds'] or 0:.2f} s",
+            flush=True,
+        )
+
+
+def alarms(data):
+    tally = Tally()
+    for home in homes(data):
+        rng, (smoke, monoxide) = home.rng, ALARMS
+        sounds = [(smoke, np.resize(load(path), 20 * RATE)) for path in home.files("alarms")]
+        sounds += [(smoke, devices.smoke_alarm(rng, 20, low)) for low in (False, True)]
+        sounds += [
+            (smoke, devices.even_alarm(rng, 20)),
+            (monoxide, devices.monoxide_alarm(rng, 20)),
+        ]
+        alike = [("", make(rng)) for make in [devices.beeps, devices.tune] * 15] + home.others(35)
+        alike += [("", load(path)) for path in home.files("everyday/test/signals")]
+        played = home.shuffled(alike)
+        for number, alarm in enumerate(home.shuffled(sounds * 5)):
+            played.insert(4 * number, alarm)
+        score(tally, ready(ALARMS), home.day(played, (-5, 10)))
+    report("alarms", tally, each=True)
+
+
+def signals_of(home, count):
+    """Some to teach, and the ringtones that are left."""
+    recorded = [load(path) for path in home.shuffled(home.files("everyday/test/signals"))]
+    made = [make(home.rng) for make in (devices.chime, devices.beeps, devices.tune)]
+    wanted = made + [recorded.pop() for _ in range(count - len(made))]
+    return {f"signal {number}": sound for number, sound in enumerate(wanted)}, recorded
+
+
+def signatures(data):
+    tallies = {3: Tally(), 1: Tally()}
+    for home in homes(data):
+        wanted, rest = signals_of(home, 6)
+        sounds = [(label, drifted(s, home.rng)) for label, s in wanted.items() for _ in range(15)]
+        sounds += [("", sound) for sound in rest] + home.others(90)
+        sounds += [
+            ("", make(home.rng)) for make in [devices.chime, devices.beeps, devices.tune] * 4
+        ]
+        day = home.day(home.shuffled(sounds), (-5, 10))
+        for takes, tally in tallies.items():
+            examples = [
+                (k, take_of(s, home, home.rng)) for k, s in wanted.items() for _ in range(takes)
+            ]
+            score(tally, taught(examples), day)
+    for takes, tally in tallies.items():
+        report(f"signatures from {takes}", tally)
+
+
+def office(home, kinds, half):
+    return [(kind, load(path)) for kind in kinds for path in home.files(f"office/{kind}")[half::2]]
+
+
+def kinds(data):
+    tally, labels = Tally(), ("knock", "doorslam", "cough", "phone")
+    config = taught(office(next(homes(data)), labels, 0))
+    same = ("knock", "door_slam", "door_opening", "cough", "sneeze", "clock_alarm")
+    for home in homes(data):
+        sounds = office(home, labels, 1) * 2 + home.others(150, without=same)
+        score(tally, config, home.day(home.shuffled(sounds), (0, 15)))
+    report("kinds", tally, each=True)
+
+
+def ignored(data):
+    """Eight of the office's kinds are ignored, and nothing else is taught."""
+    wanted, alerted, played = ("knock", "phone"), Counter(), Counter()
+    eight = [
+        p.name for p in sorted((data / "office").iterdir()) if p.name not in (*wanted, "speech")
+    ]
+    config = taught([(IGNORED, clip) for _, clip in office(next(homes(data)), eight, 0)])
+    for home in homes(data):
+        audio, truth, _ = home.day(
+            home.shuffled(office(home, [*wanted, *eight], 1)), (0, 0), ["quiet"]
+        )
+        alerts = alerts_in(audio, RATE, config)
+        for sound in truth:
+            group = sound.label if sound.label in wanted else "ignored"
+            played[group] += 1
+            alerted[group] += any(sound.start - 0.5 < alert.start < sound.end for alert in alerts)
+    shares = {group: alerted[group] / count for group, count in played.items()}
+    print("with eight kinds ignored, the share that alerts:", shares, flush=True)
+    return shares
+
+
+def ready_made(data):
+    conditions = {"quiet": (["quiet"], False), "busy": (BUSY, False), "G.711": (ACTIVITIES, True)}
+    label_of = {kind: label for label, entry in ENTRIES.items() for kind in entry.kinds}
+    for name, (activities, camera) in conditions.items():
+        tally = Tally(ENTRIES)
+        for home in homes(data):
+            clips = home.library.clips
+            sounds = [
+                (label_of[kind], load(path))
+                for kind in clips.keys() & label_of.keys()
+                for path in home.shuffled(clips[kind])[:10]
+            ]
+            sounds.sort(key=lambda sound: sound[0])
+            sounds += [("speech", clip) for _, clip in office(home, ["speech"], 1)]
+            sounds += [("phone_ring", clip) for _, clip in office(home, ["phone"], 1)]
+            sounds += [("doorbell", devices.chime(home.rng)) for _ in range(10)]
+            sounds += home.others(140, without=label_of)
+            score(
+                tally,
+                ready([*ENTRIES]),
+                home.day(home.shuffled(sounds), (0, 15), activities, camera),
+            )
+        report(f"ready-made, {name}", tally, each=True)
+
+
+def unusual(data):
+    """An office's sounds, talk and music; after half an hour, among them, sounds new to it."""
+    tally = Tally()
+    like_office = {
+        "knock",
+        "door_slam",
+        "door_opening",
+        "cough",
+        "sneeze",
+        "clock_alarm",
+        "gunshot",
+    }
+    like_office |= {"laughter", "keys", "paper", "keyboard_typing", "mouse_click", "breathing"}
+    for home in homes(data):
+        usual = home.shuffled([("", load(path)) for path in sorted((data / "office").glob("*/*"))])
+        new = home.shuffled([kind for kind in home.library.clips if kind not in like_office])[:30]
+        later = usual[140:] + [(UNUSUAL, home.library.clip(kind, home.rng)) for kind in new]
+        day = home.day(
+            usual[:140] + home.shuffled(later), (5, 20), ("quiet", "talk", "quiet", "music")
+        )
+        score(tally, ready([UNUSUAL]), day, after_seconds=day[1][0].start - 1)
+    report("unusual", tally)
+
+
+def cost(data):
+    """The processor time that each scorer adds to an hour of television and music."""
+    home, backbone = next(homes(data)), find_backbone()
+    wanted, _ = signals_of(home, 10)
+    ten = taught([(k, take_of(s, home, home.rng)) for k, s in wanted.items() for _ in range(3)])
+    audio = home.day(home.others(90), (0, 15), ("television", "music"))[0]
+    in_backbone, layers = [0.0], type(backbone).layers
+
+    def timed_layers(self, magnitudes):
+        in_backbone[0] -= time.process_time()
+        found = layers(self, magnitudes)
+        in_backbone[0] += time.process_time()
+        return found
+
+    def seconds(*configs):
+        began = time.process_time()
+        alerts_in(audio, RATE, DetectorConfig(sum((config.scorers for config in configs), ())))
+        return (time.process_time() - began) * 3600 * RATE / len(audio)
+
+    gate, with_alarms = seconds(), seconds(ready(ALARMS))
+    print(f"the gate: {gate:.1f} s; the spectrum and the alarms: {with_alarms - gate:.1f} s")
+    for name, config in (("ten signatures", ten), ("unusual", ready([UNUSUAL]))):
+        print(f"{name}: {seconds(ready(ALARMS), config) - with_alarms:.1f} s")
+    type(backbone).layers = timed_layers
+    print(f"ready-made labels: {seconds(ready(ALARMS), ready([*ENTRIES])) - with_alarms:.1f} s")
+    print(f"of which the backbone: {in_backbone[0] * 3600 * RATE / len(audio):.1f} s")
+
+
+def main():
+    rows = {
+        row.__name__: row for row in (alarms, signatures, kinds, ignored, ready_made, unusual, cost)
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--rows", nargs="+", choices=rows, default=list(rows))
+    arguments = parser.parse_args()
+    for name in arguments.rows:
+        rows[name](arguments.data)
+
+
+if __name__ == "__main__":
+    main()
