@@ -4,7 +4,7 @@ import socket
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, Field, IPvAnyAddress, IPvAnyNetwork, SecretStr, model_validator
 
 from osard import limits
 from osard.config import places
@@ -69,7 +69,11 @@ class ConsoleConfig(Strict):
     enabled: bool = True
     host: Host = "127.0.0.1"
     port: Port | None = None
-    public_urls: tuple[Annotated[str, Field(pattern=r"^https?://[^/@\s]+/?$")], ...] = ()
+    public_urls: tuple[
+        Annotated[str, Field(pattern=r"^https?://[^/@\s]+(/[\w.~-]+)*/?$")], ...
+    ] = ()
+    allow_from: tuple[IPvAnyNetwork, ...] = ()
+    ingress_from: IPvAnyAddress | None = None
 
 
 class JournalConfig(Strict):

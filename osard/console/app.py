@@ -36,10 +36,20 @@ HEADERS = {
 }
 
 
+def _visitor() -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+    return ipaddress.ip_address(request.remote_addr or "")
+
+
 def _guard(settings: ConsoleConfig, token: str, metrics_token: str) -> None:
+    if _visitor() == settings.ingress_from:
+        # Home Assistant has checked who this is, by a cookie. So a change still needs the token,
+        # which only the page itself can read.
+        if request.method not in ("GET", "HEAD"):
+            _require_one_of([token])
+        return
     monitoring = request.endpoint in MONITORING
     public = [urlsplit(url) for url in settings.public_urls]
-    if ipaddress.ip_address(request.remote_addr or "").is_loopback:
+    if _visitor().is_loopback or any(_visitor() in network for network in settings.allow_from):
         names = {"localhost", "127.0.0.1", "::1", settings.host, *(url.hostname for url in public)}
         if urlsplit(f"//{request.host}").hostname not in names:
             abort(
@@ -50,13 +60,14 @@ def _guard(settings: ConsoleConfig, token: str, metrics_token: str) -> None:
     origins = {f"http://{request.host}", *(f"{url.scheme}://{url.netloc}" for url in public)}
     if request.origin is not None and request.origin not in origins:
         abort(403, "requests from other pages are refused")
+    _require_one_of([token] + [metrics_token] * monitoring)
+
+
+def _require_one_of(tokens: list[str]) -> None:
     given = request.args.get("token") or request.headers.get("Authorization", "").removeprefix(
         "Bearer "
     )
-    if not any(
-        hmac.compare_digest(given.encode(), known.encode())
-        for known in [token] + [metrics_token] * monitoring
-    ):
+    if not any(hmac.compare_digest(given.encode(), known.encode()) for known in tokens):
         abort(401, "this needs the token; `osard console` prints the link")
 
 
@@ -68,6 +79,8 @@ def create_app(backend: Backend, settings: ConsoleConfig, token: str, metrics_to
     @app.after_request
     def protect(response: Response) -> Response:
         response.headers.update(HEADERS)
+        if _visitor() == settings.ingress_from:  # Home Assistant shows the page in a frame
+            response.content_security_policy.frame_ancestors = "'self'"
         return response
 
     @app.errorhandler(UserError)

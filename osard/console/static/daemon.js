@@ -1,7 +1,7 @@
 // Talking to the daemon. Slow work is its job, not this tab's: the tray shows what every tab has asked for.
 "use strict";
 
-const token = new URLSearchParams(location.search).get("token");
+const token = new URL(document.currentScript.src).searchParams.get("token");
 const READ_SECONDS = 5, COMMAND_SECONDS = 30, UPLOAD_SECONDS = 600, FINISHED_SECONDS = 8, MESSAGE_SECONDS = 12;
 const withToken = (path) => `${path}?token=${encodeURIComponent(token)}`;
 const ownJobs = new Set();
