@@ -115,16 +115,18 @@ def _refuse_address(node: yaml.Node) -> None:
 def read_document(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
-            content = file.read(limits.CONFIG_BYTES + 1)
-        if len(content) > limits.CONFIG_BYTES:
-            raise UserError(
-                f"{path}: larger than {limits.CONFIG_BYTES} bytes; is it the right file?"
-            )
-        document = _Loader(content).document()
+            return parse_document(file.read(limits.CONFIG_BYTES + 1), str(path))
     except OSError as error:
         raise UserError(f"{path}: cannot be read: {error.strerror}") from None
+
+
+def parse_document(content: bytes, where: str) -> dict[str, Any]:
+    if len(content) > limits.CONFIG_BYTES:
+        raise UserError(f"{where}: larger than {limits.CONFIG_BYTES} bytes; is it the right file?")
+    try:
+        document = _Loader(content).document()
     except _MistakeError as error:
-        raise UserError(f"{path}: {error}") from None
+        raise UserError(f"{where}: {error}") from None
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         problem = (
@@ -132,11 +134,11 @@ def read_document(path: Path) -> dict[str, Any]:
             if "'\\t'" in (error.problem or "")
             else f"check its indentation, colons and brackets; {QUOTE_IT}"
         )
-        raise UserError(f"{path}: {line}not valid YAML: {problem}") from None
+        raise UserError(f"{where}: {line}not valid YAML: {problem}") from None
     except yaml.YAMLError:
-        raise UserError(f"{path}: not readable as text; save it as UTF-8") from None
+        raise UserError(f"{where}: not readable as text; save it as UTF-8") from None
     except (ValueError, OverflowError):
-        raise UserError(f"{path}: a value with \\ needs single quotes, not double") from None
+        raise UserError(f"{where}: a value with \\ needs single quotes, not double") from None
     if not isinstance(document, dict | None):
-        raise UserError(f"{path}: expected keys such as `sources:` and `mqtt:` at the top")
+        raise UserError(f"{where}: expected keys such as `sources:` and `mqtt:` at the top")
     return document or {}
