@@ -17,7 +17,7 @@ from rig.board import Board, free_udp_port, rtp_packet
 from rig.process import free_port, until
 from support import noise, scene
 
-LOOP = scene("knock", "doorbell", lead_seconds=2.5, spacing_seconds=2.5)
+LOOP = scene("knock", "whistle", lead_seconds=2.5, spacing_seconds=2.5)
 
 
 def keys(protocol, **more):
@@ -55,7 +55,7 @@ def test_microphones_that_lose_5_percent_of_their_packets(rig, model):
     for protocol, (port, _) in places.items():
         rig.keep(Board(protocol, port, LOOP, **faults[protocol]))
     for protocol in faults:
-        assert subscriber.labels(4, f"osard/box/{protocol}/event")[:4] == ["knock", "doorbell"] * 2
+        assert subscriber.labels(4, f"osard/box/{protocol}/event")[:4] == ["knock", "whistle"] * 2
         source = daemon.source(protocol)
         lost = source["input_gap_seconds"]
         share = lost / (lost + source["audio_received_seconds"])
