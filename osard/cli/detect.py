@@ -1,9 +1,8 @@
 import json
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,71 +10,20 @@ from osard.cli.shared import PATH, notice
 from osard.errors import UserError
 
 if TYPE_CHECKING:
-    from osard.core.scorer import DetectorConfig
-
-SHORT_SECONDS = 10  # such a file may be all sound, which is then taken for the background
+    from osard import Detection
 
 
-def alerts_in(
-    path: Path, config: "DetectorConfig", tell_seconds: Callable[[float], None] | None = None
-) -> Iterator[dict[str, Any]]:
-    """In the order in which they were decided, each once its end is known."""
-    from osard.core.detector import Detector
-    from osard.core.types import Alert, End, Event
-    from osard.sources.decoding import open_recording, read_ahead
-
-    with open_recording(path) as recording, closing(read_ahead(recording.blocks)) as blocks:
-        detector, rate = Detector(recording.rate, config.for_new_place()), recording.rate
-        ends: dict[int, End | None] = {}
-
-        def finished(events: list[Event]) -> Iterator[dict[str, Any]]:
-            for event in events:
-                if isinstance(event, Alert | End):
-                    ends[event.number if isinstance(event, Alert) else event.alert.number] = (
-                        event if isinstance(event, End) else None
-                    )
-            while end := next(iter(ends.values()), None):
-                del ends[(alert := end.alert).number]
-                if not alert.muted:
-                    times = {"start": alert.start, "end": end.end, "decided": alert.decided}
-                    about = {
-                        "level_dbfs": round(alert.level_dbfs, 1),
-                        "nearest": alert.nearest,
-                        "sounds_like": alert.sounds_like,
-                    }
-                    yield (
-                        {"file": str(path), "label": alert.label}
-                        | {key: round(position / rate, 3) for key, position in times.items()}
-                        | {"confidence": round(alert.confidence, 3)}
-                        | {key: value for key, value in about.items() if value is not None}
-                    )
-
-        for block in blocks:
-            yield from finished(detector.feed(block))
-        yield from finished(detector.flush())
-        if tell_seconds:
-            tell_seconds(detector.segmenter.position / rate)
-        if not detector.tracker.alerts and detector.segmenter.position < SHORT_SECONDS * rate:
-            notice(f"{path}: no sound rose above its background; begin with a moment of quiet")
+def _row(found: "Detection") -> str:
+    about = {"nearest": found.nearest, "sounds like": found.sounds_like}
+    hints = ", ".join(f"{words} {label}" for words, label in about.items() if label)
+    return (
+        f"{found.start:9.2f} {found.end:9.2f} {found.decided:9.2f}  {found.confidence:10.2f}  "
+        f"{found.label}" + f" ({hints})" * bool(hints)
+    )
 
 
-def config_for(folder: Path | None, listen: str | None) -> "DetectorConfig":
-    from osard.assembly.listening import listening
-    from osard.assembly.loading import load_model
-    from osard.backbone.network import find_backbone
-    from osard.core.scorer import DetectorConfig
-    from osard.storage.models import ModelStore
-
-    backbone = find_backbone()
-    loaded = folder and load_model(ModelStore(folder), backbone)
-    if folder and not loaded:
-        raise UserError(
-            f"there is no model in {folder}; make one with `osard train CLIPS --model {folder}`"
-        )
-    names = None if listen is None else [name.strip() for name in listen.split(",") if name.strip()]
-    ready_made = listening(names, backbone, notice)
-    scorers = (*(loaded.scorers if loaded else ()), *ready_made.scorers)
-    return DetectorConfig(scorers, describe=ready_made.describe)
+def _json_line(found: "Detection") -> str:
+    return json.dumps({key: value for key, value in asdict(found).items() if value is not None})
 
 
 @click.command()
@@ -92,32 +40,35 @@ def config_for(folder: Path | None, listen: str | None) -> "DetectorConfig":
     metavar="A,B|none",
     help="Ready-made labels.  [default: smoke_alarm,co_alarm,glass_break,unusual]",
 )
-def detect(files: tuple[Path, ...], folder: Path | None, listen: str | None) -> None:
+@click.option(
+    "--config",
+    "config_path",
+    type=PATH,
+    metavar="FILE",
+    help="Hear as a daemon with this file would. --model and --listen replace its own.",
+)
+@click.option("--source", metavar="NAME", help="With --config: whose settings apply.")
+def detect(
+    files: tuple[Path, ...],
+    folder: Path | None,
+    listen: str | None,
+    config_path: Path | None,
+    source: str | None,
+) -> None:
     """Run the daemon's pipeline over recordings.
 
     Prints a JSON line for each alert, or a table on a terminal. Times are seconds into the file.
     """
-    config = config_for(folder, listen)
+    from osard.api.detection import Replay
+
+    replay = Replay(folder, listen, config_path, source, notice)
     faults, as_table = [], sys.stdout.isatty()
     for path in files:
         if as_table:
             click.echo(f"{path}\n{'start':>9} {'end':>9} {'decided':>9}  confidence  label")
         try:
-            for alert in alerts_in(path, config):
-                if as_table:
-                    hints = ", ".join(
-                        f"{key.replace('_', ' ')} {alert[key]}"
-                        for key in ("nearest", "sounds_like")
-                        if key in alert
-                    )
-                    click.echo(
-                        (
-                            "{start:9.2f} {end:9.2f} {decided:9.2f}  {confidence:10.2f}  {label}"
-                        ).format(**alert)
-                        + f" ({hints})" * bool(hints)
-                    )
-                else:
-                    click.echo(json.dumps(alert))
+            for found in replay.of_file(path):
+                click.echo(_row(found) if as_table else _json_line(found))
         except UserError as error:
             faults.append(str(error))
     if faults:

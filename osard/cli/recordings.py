@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from osard.cli.detect import alerts_in, config_for
-from osard.cli.shared import counted, progress_bars, table
+from osard.api.detection import Replay
+from osard.cli.shared import counted, notice, progress_bars, table
 from osard.errors import UserError
 from osard.evaluation.days import Tally
-from osard.evaluation.scenes import Span
+from osard.evaluation.scenes import Span, spans_of
 from osard.teaching.examples import LabelFiles, audio_files
 
 
@@ -25,15 +25,12 @@ def evaluate_recordings(root: Path, folder: Path | None, listen: str | None) -> 
     if not paths:
         raise UserError(f"{root}: holds no audio files")
     truths = {path: _truth(path) for path in paths}  # so that a bad label file shows at once
-    config = config_for(folder, listen)
-    tally = Tally(label for scorer in config.scorers for label in scorer.labels)
-    lengths: list[float] = []
+    replay = Replay(folder, listen, notify=notice)
+    tally = Tally(label for scorer in replay.settings.scorers for label in scorer.labels)
     with progress_bars() as progress:
         for path in counted(paths, "listening", progress):
-            alerts = alerts_in(path, config, lengths.append)
-            spans = (Span(a["label"], a["start"], a["end"], a["decided"]) for a in alerts)
-            tally.add(truths[path], spans)
-    tally.seconds = sum(lengths)
+            tally.add(truths[path], spans_of(replay.of_file(path)))
+    tally.seconds = replay.heard_seconds
     return {"recordings": len(paths), **tally.figures()}
 
 

@@ -96,7 +96,7 @@ def teach(
 
     Sounds taught as `ignored` raise no alert.
     """
-    from osard.teaching.examples import audio_files, example_from_file
+    from osard.teaching.examples import examples_at
     from osard.teaching.job import clip_to_send
 
     label = checked_label(label)
@@ -113,10 +113,8 @@ def teach(
         print_outcome(ask_daemon(config_path, "record", label=label, source=source))
     elif not files:
         print_outcome(ask_daemon(config_path, "teach", label=label, group=group, events=events))
-    elif paths := [
-        path for given in files for path in (audio_files(given) if given.is_dir() else [given])
-    ]:
-        examples = (example_from_file(label, path) for path in paths)
+    else:
+        examples = examples_at(label, files)
         change(
             config_path,
             folder,
@@ -124,8 +122,6 @@ def teach(
             label=label,
             clips=[clip_to_send(e.flac, e.name, e.recording) for e in examples],
         )
-    else:
-        raise UserError(f"{files[0]}: holds no audio files")
 
 
 @click.command()

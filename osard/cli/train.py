@@ -3,12 +3,11 @@ from typing import Any
 
 import click
 
-from osard import limits
+import osard
 from osard.backbone import files
 from osard.cli.shared import (
     PATH,
     background_option,
-    counted,
     print_outcome,
     progress_bars,
     recipe_from,
@@ -40,16 +39,9 @@ def train(clips: Path, folder: Path, backgrounds: tuple[Path, ...], **choices: A
     CLIPS holds a folder of audio files for each label, or long recordings with an Audacity or
     DCASE label file beside each.
     """
-    from osard.backbone.network import find_backbone
-    from osard.sources.decoding import read_clip
-    from osard.teaching.examples import Collection
-    from osard.teaching.teacher import Teacher
-
-    collection = Collection(clips, leave_out=folder)
-    noises = [read_clip(path, first_seconds=limits.BACKGROUND_SECONDS) for path in backgrounds]
     recipe = recipe_from(**choices)
     with progress_bars() as progress:
-        outcome = Teacher(folder, find_backbone(), progress).train(
-            counted(collection, "reading", progress), recipe, noises
+        outcome = osard.train(
+            clips, model=folder, method=recipe, backgrounds=backgrounds, progress=progress
         )
     print_outcome(outcome)

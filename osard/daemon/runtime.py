@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from osard.assembly.hearing import own_model
 from osard.assembly.listening import Listening
 from osard.assembly.old_thresholds import from_format_1
 from osard.assembly.tuning import Tuning, in_file
@@ -31,7 +32,7 @@ from osard.daemon.outages import Outages
 from osard.daemon.publisher import Publisher
 from osard.daemon.pushed import PushedModel
 from osard.daemon.report import info_of, view_of
-from osard.daemon.setup import Setup, own_model, prepare
+from osard.daemon.setup import Setup, prepare
 from osard.daemon.switched_on import with_switched_on
 from osard.errors import UserError
 from osard.outputs.topics import subscriptions

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import fft
 
+from osard.assembly.detections import Detection, blocks_of, detections_in
 from osard.core.detector import Detector
 from osard.core.framing import FRAME_RATE as RATE
 from osard.core.scorer import DetectorConfig
-from osard.core.types import End, Floats
+from osard.core.types import Floats
 from osard.evaluation.metrics import Figures
 from osard.evaluation.splits import ClassDraw, Split
 from osard.generated.rooms import Random
@@ -83,22 +84,12 @@ def compose(
     )
 
 
+def spans_of(detections: Iterable[Detection]) -> list[Span]:
+    return [Span(d.label, d.start, d.end, d.decided) for d in detections if d.end is not None]
+
+
 def alerts_in(samples: Floats, rate: int, config: DetectorConfig) -> list[Span]:
-    detector = Detector(rate, config)
-    events = [
-        event
-        for at in range(0, len(samples), 2 * rate)
-        for event in detector.feed(samples[at : at + 2 * rate])
-    ]
-    ends = [
-        event
-        for event in events + detector.flush()
-        if isinstance(event, End) and not event.alert.muted
-    ]
-    return [
-        Span(end.alert.label, end.alert.start / rate, end.end / rate, end.alert.decided / rate)
-        for end in ends
-    ]
+    return spans_of(detections_in(blocks_of(samples, rate), Detector(rate, config)))
 
 
 @dataclass

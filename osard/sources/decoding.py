@@ -15,7 +15,7 @@ from osard import limits
 from osard.core.types import Floats
 from osard.errors import UserError, missing_extra
 from osard.sources.connection import Frames
-from osard.sources.mono import MonoConverter
+from osard.sources.mono import NOTHING, MonoConverter
 from osard.storage.clips import SILENT_PEAK, Audio
 
 # These say which files of a folder are meant as audio. What is in a file says how to decode it.
@@ -75,15 +75,20 @@ def open_recording(
     path: Path, channel: int | None = None, content: BinaryIO | None = None
 ) -> Iterator[Recording]:
     with open_frames(path, content) as (rate, pieces):
-        converter = MonoConverter(rate, channel)
-        first = converter.feed(next(pieces))  # a channel that is not there is refused at once
+        yield recording_of(rate, pieces, channel)
 
-        def blocks() -> Iterator[Floats]:
-            yield first
-            yield from map(converter.feed, pieces)
-            yield converter.flush()
 
-        yield Recording(converter.rate, filter(len, blocks()))
+def recording_of(rate: int, pieces: Iterator[Frames], channel: int | None = None) -> Recording:
+    """There must be at least one piece."""
+    converter = MonoConverter(rate, channel)
+    first = converter.feed(next(pieces))  # a channel that is not there is refused at once
+
+    def blocks() -> Iterator[Floats]:
+        yield first
+        yield from map(converter.feed, pieces)
+        yield converter.flush()
+
+    return Recording(converter.rate, filter(len, blocks()))
 
 
 def read_ahead(blocks: Iterator[Floats]) -> Generator[Floats]:
@@ -149,19 +154,24 @@ def read_clip(
 ) -> Audio:
     """A whole clip, or with `first_seconds` the beginning of a recording of any length."""
     with open_recording(path, content=content) as recording:
-        most = int((first_seconds or limits.CLIP_SECONDS) * recording.rate)
-        blocks, length = [], 0
-        for block in recording.blocks:
-            blocks.append(block)
-            length += len(block)
-            if length > most:
-                break
+        return clip_of(recording, str(path), first_seconds)
+
+
+def clip_of(recording: Recording, name: str, first_seconds: float | None = None) -> Audio:
+    most = int((first_seconds or limits.CLIP_SECONDS) * recording.rate)
+    blocks: list[Floats] = [NOTHING]
+    length = 0
+    for block in recording.blocks:
+        blocks.append(block)
+        length += len(block)
+        if length > most:
+            break
     if length > most and not first_seconds:
         raise UserError(
-            f"{path}: longer than {limits.CLIP_SECONDS} s; cut it to the sound, "
+            f"{name}: longer than {limits.CLIP_SECONDS} s; cut it to the sound, "
             "or mark the sounds in a label file beside it"
         )
-    return audible(np.concatenate(blocks)[:most], recording.rate, str(path))
+    return audible(np.concatenate(blocks)[:most], recording.rate, name)
 
 
 def audible(samples: Floats, rate: int, name: str) -> Audio:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,6 +39,14 @@ def example_from_file(label: str, path: Path, name: str | None = None) -> Exampl
     cut = _CUT_OF.fullmatch(path.stem)
     recording = next(part for part in cut.groups() if part) if cut else ""
     return Example(label, name or path.name, recording, read_clip(path).to_flac())
+
+
+def examples_at(label: str, places: Sequence[Path]) -> list[Example]:
+    """Each place is an audio file, or a folder of them."""
+    paths = [path for at in places for path in (audio_files(at) if at.is_dir() else [at])]
+    if not paths:
+        raise UserError(f"{places[0]}: holds no audio files")
+    return [example_from_file(label, path) for path in paths]
 
 
 def _visible(folder: Path) -> list[Path]:

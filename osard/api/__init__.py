@@ -1,0 +1,1 @@
+"""What `import osard` offers. docs/python.md describes it."""
