@@ -1,4 +1,5 @@
 # In this folder: docker compose up --build --detach
+name: osard
 services:
   osard:
     build: ../..
