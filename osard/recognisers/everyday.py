@@ -23,14 +23,13 @@ def unit(vectors: Floats) -> Floats:
     return np.asarray(vectors / np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True) + 1e-12))
 
 
-def look_network(size: int) -> Arrays:
-    """For vectors of this size from `embed`, which depends on whether it had the backbone."""
-    return shipped("spectral_looks" if size == SPECTRAL_SIZE else "looks")
+def look_network(with_backbone: bool) -> Arrays:
+    return shipped("looks" if with_backbone else "spectral_looks")
 
 
 def look_traits(vectors: Floats) -> tuple[Floats, Floats]:
     """Both of unit length: the hidden layer, and the root of each kind's probability."""
-    hidden, logits = hidden_and_logits(look_network(vectors.shape[-1]), vectors)
+    hidden, logits = hidden_and_logits(look_network(vectors.shape[-1] > SPECTRAL_SIZE), vectors)
     return unit(np.sqrt(hidden)), unit(np.exp((logits - logits.max(axis=-1, keepdims=True)) / 2))
 
 

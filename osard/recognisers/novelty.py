@@ -8,6 +8,7 @@ Invariants:
 """
 
 import threading
+from functools import cached_property
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from osard.core.types import Arrays, Floats, Ints, Look
 from osard.names import UNUSUAL
 from osard.recognisers import weibull
 from osard.recognisers.embedding import embed
-from osard.recognisers.everyday import look_traits
+from osard.recognisers.everyday import look_network, look_traits
 
 MINUTE, HOUR = 60, 3600
 SETTLING_SECONDS, FORGOTTEN_SECONDS = 20 * MINUTE, 21 * 24 * HOUR
@@ -25,10 +26,15 @@ MOST_SOUNDS, THINNED_AMONG = 1500, 24
 OCCASION_SECONDS, OCCASION_SHARE = (MINUTE, 30 * MINUTE), 1 / 25  # of the time listened so far
 SAME_SOUND_SECONDS, JUST_HEARD_SECONDS, JUST_HEARD_FACTOR = 8, 5 * MINUTE, 1.3
 KINDS_SHARE = 1 / 3  # of a vector; the rest is the hidden layer
-LEAST_DISTANCE = 0.26
-ALERTS_PER_HOUR, TAIL_SOUNDS, LATEST_SOUNDS, CALIBRATED_EVERY = 2.0, 30, 400, 25
+# Some of the sounds that pass the tail are faint or more of one event, and raise nothing.
+PASSING_PER_HOUR, TAIL_SOUNDS, LATEST_SOUNDS, CALIBRATED_EVERY = 5.0, 30, 400, 25
 MOST_ALERTS, IN_SECONDS = 48, 12 * HOUR  # however strange the day
 DISTANCE_PER_STEP = 0.06
+
+
+def novelty_vectors(embedded: Floats) -> Floats:
+    hidden, kinds = look_traits(embedded)
+    return np.concatenate([hidden * (1 - KINDS_SHARE) ** 0.5, kinds * KINDS_SHARE**0.5], axis=-1)
 
 
 class Novelty(Scorer):
@@ -53,7 +59,7 @@ class Novelty(Scorer):
                 "times": np.zeros(0),
                 "distances": np.zeros(0),
                 "seconds": np.array(0.0),
-                "threshold": np.array(LEAST_DISTANCE),
+                "threshold": np.array(0.0),
             }
         )
 
@@ -78,13 +84,16 @@ class Novelty(Scorer):
     def settled(self) -> float:
         return min(self.seconds / SETTLING_SECONDS, 1)
 
+    @cached_property
+    def _least(self) -> float:
+        """Even in the dullest place, a sound this near to others is of their sort."""
+        return float(look_network(bool(self.backbone))["usual_distance"])
+
     def pass_time(self, seconds: float) -> None:
         self.seconds += seconds
 
     def score(self, look: Look) -> Floats:
-        hidden, kinds = look_traits(embed(look, self.backbone))
-        vector = np.r_[hidden * (1 - KINDS_SHARE) ** 0.5, kinds * KINDS_SHARE**0.5]
-        return np.full((look.frames, 1), self.hear(vector.astype(np.float32)))
+        return np.full((look.frames, 1), self.hear(novelty_vectors(embed(look, self.backbone))))
 
     def hear(self, vector: Floats) -> float:
         """Scores a sound's vector, which is of unit length, and remembers it."""
@@ -94,7 +103,7 @@ class Novelty(Scorer):
             distance = float(self._strangeness(vector[None], np.array([self.seconds]))[0])
             if self.sounds_heard % CALIBRATED_EVERY == 0:
                 self._threshold = self._calibrated()
-            over = distance - max(self._threshold, self._flood_level())
+            over = distance - max(self._least, self._threshold, self._flood_level())
             score = float(from_logits(np.array(over), DISTANCE_PER_STEP)) * (self.settled == 1)
             self._remember(vector, distance * (score >= DEFAULT_THRESHOLD))
             return score
@@ -121,11 +130,11 @@ class Novelty(Scorer):
         """From the tail of the latest sounds that raised nothing, each held against the others."""
         latest = np.flatnonzero(self._distances == 0)[-LATEST_SOUNDS:]
         if len(latest) < 3 * TAIL_SOUNDS:
-            return LEAST_DISTANCE
+            return 0.0
         hours = (self.seconds - self._times[latest[0]]) / HOUR
         distances = self._strangeness(self._vectors[latest], self._times[latest])
-        expected = min(ALERTS_PER_HOUR * hours, TAIL_SOUNDS / 4)
-        return max(weibull.level_passed_by(expected, distances, TAIL_SOUNDS), LEAST_DISTANCE)
+        expected = min(PASSING_PER_HOUR * hours, TAIL_SOUNDS / 4)
+        return weibull.level_passed_by(expected, distances, TAIL_SOUNDS)
 
     def _flood_level(self) -> float:
         alerted = np.flatnonzero((self._distances > 0) & (self._times > self.seconds - IN_SECONDS))

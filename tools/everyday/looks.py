@@ -13,13 +13,15 @@ from osard.core.vad import VadSettings
 from osard.learning.blocks import balanced_scale
 from osard.recognisers.embedding import SPECTRAL_SIZE, embed
 from osard.recognisers.everyday import unit
+from osard.recognisers.novelty import novelty_vectors
 
+USUAL_SHARE = 0.95
 STRETCHES, STEPS = 1200, 2000
 DIRECTIONS, LOOKS_PER_CENTRE, MOST_CENTRES, FEWEST_STRETCHES = 192, 60, 40, 12
 
 
 def looks_of(stretch, backbone):
-    """Each look's vector, kind and stage."""
+    """Each look's vector, kind and stage, and whether it is the last."""
     segmenter = Segmenter(RATE, VadSettings())
     for due in segmenter.feed(stretch.audio):
         if isinstance(due, Due) and due.stage is not None:
@@ -28,7 +30,7 @@ def looks_of(stretch, backbone):
             own = [p.kind for p in met if p.start - 0.15 * RATE < start < p.stop - 0.2 * RATE]
             if look.frames >= tuned.MIN_FRAMES and (own or not met):
                 kind = own[0] if own else class_of(stretch.activity)
-                yield embed(look, backbone).astype("f2"), kind, due.stage
+                yield embed(look, backbone).astype("f2"), kind, due.stage, due.final
 
 
 def collect(folder, backbone):
@@ -37,7 +39,7 @@ def collect(folder, backbone):
         for number, (_, stretch) in enumerate(stretches(folder, 3, range(STRETCHES), (2, 4)))
         for row in looks_of(stretch, backbone)
     ]
-    names = ("vectors", "kind", "stage", "stretch")
+    names = ("vectors", "kind", "stage", "final", "stretch")
     return {
         name: np.array(column) for name, column in zip(names, zip(*rows, strict=True), strict=True)
     }
@@ -80,7 +82,26 @@ def centres(heard):
     return arrays | {"points": points.astype("f2"), "kinds": kinds, "stages": stages.astype("i1")}
 
 
+def usual_distance(heard, size):
+    """How far from their own sort the sounds of a place may lie: a dozen kinds, talk and music."""
+    last, rng, distances = heard["final"], np.random.default_rng(0), []
+    vectors = novelty_vectors(heard["vectors"][last, :size].astype("f4"))
+    kind, stretch = heard["kind"][last], heard["stretch"][last]
+    for _ in range(40):
+        usual = (rng.choice(np.unique(kind), 12), 200), (["talk", "music"], 300)
+        rows = np.concatenate(
+            [rng.choice(np.flatnonzero(np.isin(kind, k)), n, False) for k, n in usual]
+        )
+        apart = np.where(
+            stretch[rows, None] == stretch[rows], 1, 1 - vectors[rows] @ vectors[rows].T
+        )
+        distances.append(np.sort(apart)[:, 1:3].mean(axis=1))
+    return np.float32(np.quantile(distances, USUAL_SHARE))
+
+
 def fit(folder, backbone):
     heard = collect(folder, backbone)
-    for name, arrays in (networks(heard) | {"centres": centres(heard)}).items():
-        save(name, arrays)
+    save("centres", centres(heard))
+    for name, weights in networks(heard).items():
+        save(name, weights)
+        save(name, weights | {"usual_distance": usual_distance(heard, len(weights["mean"]))})

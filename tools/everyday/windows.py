@@ -49,7 +49,10 @@ def windows_of(stretch, backbone, groups, rng):
     for number, planted in enumerate(stretch.planted):
         steps = planted.sound[: len(planted.sound) // (5 * HOP) * 5 * HOP].reshape(-1, 5 * HOP)
         own, first = (steps**2).mean(axis=1).repeat(5), KEPT + planted.start // HOP
-        power[first:][: len(own)], playing[first:][: len(own) + 50] = own / (own.max() + 1e-20), number
+        power[first:][: len(own)], playing[first:][: len(own) + 50] = (
+            own / (own.max() + 1e-20),
+            number,
+        )
     for end in range(KEPT + rng.integers(20, 20 + WINDOW_HOP), len(mels), WINDOW_HOP):
         vector, summaries = window_vector(mels[end - KEPT : end], backbone)
         number = playing[end - 96 : end].max()
