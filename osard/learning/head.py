@@ -30,7 +30,7 @@ MOST_ROWS_TO_CHOOSE_BY = 1200
 BLENDS = ((1, 1, 1, 0.5, 0), (1, 1, 1, 1, 0.5), (0.3, 0.3, 1, 1, 1))
 UNTESTED_CLOSENESS = 0.45  # stands in for the held-out median when no label has two recordings
 
-EVERYDAY_SHARES = (0.5, 0.35)  # of the hidden layer and of the kinds, against all other blocks
+EVERYDAY_SHARES = (0.2, 0.04)  # of the hidden layer and of the kinds, against all other blocks
 EVERYDAY_MARGIN = 0.47
 MOST_REJECTED = 0.3
 CROWDED_TAIL, CROWDED_SLOPE = 0.25, 2.0

@@ -4,6 +4,7 @@ Other sound can only add to a partial, so what counts is whether each is there, 
 when it should. A quick sum finds where a section might lie, and a small network weighs that place.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,7 @@ QUICK_PARTIALS = 2
 MOST_PROMINENCE, MOST_RISE = 16 * STEPS_PER_DB, 12 * STEPS_PER_DB
 BLOCKS = 6
 UNIT = 20 * STEPS_PER_DB  # the network's inputs are in twenties of decibels
+SLOPE_PER_BIN = 28 / 20  # between the bins on either side of a tone, under a Hann window
 WEIGHT, LEVEL, PROMINENCE, RISE, FALL, SLOPE = range(6)
 _TIMES = np.arange(FRAMES)[:, None]
 
@@ -55,6 +57,16 @@ class Sections:
 
     def __len__(self) -> int:
         return len(self.bins)
+
+    def at_pitches(self, ratios: Sequence[float]) -> "Sections":
+        """All of them at the first ratio to their own pitch, then all at the next, and so on."""
+        offsets = (self.traits[..., SLOPE] / SLOPE_PER_BIN).clip(-0.5, 0.5)
+        exact = np.concatenate([(self.bins + offsets) * ratio for ratio in ratios])
+        bins, traits = np.rint(exact).clip(1, BINS - 2), np.concatenate([self.traits] * len(ratios))
+        traits[..., SLOPE] += (
+            exact - bins - np.concatenate([offsets] * len(ratios))
+        ) * SLOPE_PER_BIN
+        return Sections(bins.astype(int), traits)
 
     def shares(self, outline: Bytes, starts: Ints, chosen: Any = slice(None)) -> Floats:
         """How much of each section is there: (sections, starts). It may run past the outline's end."""

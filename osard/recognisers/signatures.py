@@ -21,6 +21,7 @@ from osard.recognisers.shipped import shipped
 
 LEAST_SHARE = 0.5  # of a section, for the network to be asked; 99% of true places have more
 MOST_PLACES = 3
+PITCHES, OFF_PITCH_LOGITS = (1, 0.99, 1.01), (0, 2, 2)  # a cheap oscillator drifts with its battery
 MOST_NEW_FRAMES = 40
 MOST_APART = 70  # frames between two sections that bear each other out
 PROMISING_SHARE, FEWEST_FRAMES, PROMISE = 0.7, LEAD_FRAMES + 4, 0.25
@@ -35,15 +36,11 @@ class Places(NamedTuple):
     starts: Ints
 
 
-def likely_places(
-    sections: Sections, fine: Bytes, outline: Bytes, new_frames: int, most: int
-) -> Places:
-    """Of the sections that end in the last `new_frames`. `outline` ends where `fine` does."""
-    starts = len(outline) - FRAMES - np.arange(new_frames)
-    shares = sections.shares(outline, starts)
+def likely_places(shares: Floats, starts: Ints) -> Places:
+    """From the share of each section that is there at each start."""
     best = shares.max(axis=1)
-    chosen = np.argsort(-best)[: min(most, np.count_nonzero(best >= LEAST_SHARE))]
-    return Places(chosen, starts[shares[chosen].argmax(axis=1)] + len(fine) - len(outline))
+    chosen = np.argsort(-best)[: min(MOST_PLACES, np.count_nonzero(best >= LEAST_SHARE))]
+    return Places(chosen, starts[shares[chosen].argmax(axis=1)])
 
 
 def logits_at(sections: Sections, fine: Bytes, places: Places) -> Floats:
@@ -58,11 +55,12 @@ class Signatures(Scorer):
     def __init__(self, labels: Sequence[str], arrays: Arrays) -> None:
         owners, self._columns = np.unique(arrays["section_labels"], return_inverse=True)
         self.labels = tuple(labels[owner] for owner in owners)
-        self._sections = Sections(arrays["section_bins"], arrays["section_traits"])
+        taught = Sections(arrays["section_bins"], arrays["section_traits"])
+        self._sections = taught.at_pitches(PITCHES)
         self._shared = arrays["section_shared"]
         self._after = arrays["section_after"]
         self._opening = np.flatnonzero(self._after == 0)
-        sounding = self._sections.traits[..., 0, WEIGHT] > 0
+        sounding = taught.traits[..., 0, WEIGHT] > 0
         self._lengths = FRAMES - sounding[:, ::-1].argmax(axis=1)
 
     def score_window(self, window: Window) -> Floats | None:
@@ -71,7 +69,9 @@ class Signatures(Scorer):
         fine = fine[-(CONTEXT + MOST_APART + FRAMES + new_frames) :]
         outline = outline_of(fine[CONTEXT + MOST_APART - STEP :])
         found = self._begun(outline)
-        places = likely_places(self._sections, fine, outline, new_frames, MOST_PLACES)
+        starts = len(outline) - FRAMES - np.arange(new_frames)
+        shares = self._sections.shares(outline, starts).reshape(len(PITCHES), -1, new_frames)
+        places = likely_places(shares.max(axis=0), starts + len(fine) - len(outline))
         if len(places.sections):
             scores = from_logits(self._logits(fine, places), LOGITS_PER_STEP)
             scores = np.where(self._shared[places.sections], np.minimum(scores, SHARED), scores)
@@ -86,11 +86,14 @@ class Signatures(Scorer):
         """A chord of music may pass for one section, but seldom for the one before it as well."""
         after = self._after[places.sections]
         later = np.flatnonzero(after)
-        both = Places(
-            np.r_[places.sections, places.sections[later] - 1],
-            np.r_[places.starts, (places.starts - after)[later]],
+        sections = np.r_[places.sections, places.sections[later] - 1]
+        starts = np.r_[places.starts, (places.starts - after)[later]]
+        each = np.arange(len(PITCHES))[:, None] * len(self._after) + sections
+        logits = logits_at(
+            self._sections, fine, Places(each.ravel(), np.tile(starts, len(PITCHES)))
         )
-        logits, earlier = np.split(logits_at(self._sections, fine, both), [len(after)])
+        logits = (logits.reshape(each.shape).T - OFF_PITCH_LOGITS).max(axis=1)
+        logits, earlier = np.split(logits, [len(after)])
         logits[later] = (logits[later] + np.minimum(earlier, logits[later])) / 2
         return logits
 

@@ -167,3 +167,9 @@ def test_teaching_sees_which_examples_repeat_closely(tmp_path):
         "bell",
         "knock",
     ]
+
+
+@pytest.mark.parametrize("sound", [BELL, WASHER], ids=["bell", "tune"])
+def test_a_pitch_that_has_drifted_is_followed_and_another_key_is_not(tmp_path, sound):
+    sounds = [soxr.resample(sound, RATE * ratio, RATE) for ratio in (0.988, 1.012, 0.944, 1.059)]
+    assert which(played(*sounds), taught_from(tmp_path, it=thrice(sound))) == [("it", 0), ("it", 1)]

@@ -98,7 +98,8 @@ def scene(library, rng, activity):
     fine = fine_spectra(stretch.audio, RATE)
     outline, rows = outline_of(fine), []
     for end in range(CONTEXT + FRAMES + WINDOW_FRAMES, len(fine), WINDOW_FRAMES):
-        places = likely_places(sections, fine[:end], outline[: end - STEP], WINDOW_FRAMES, 3)
+        starts = end - FRAMES - np.arange(WINDOW_FRAMES)
+        places = likely_places(sections.shares(outline[: end - STEP], starts - STEP), starts)
         rows += zip(*places, strict=True)
     chosen, starts = np.array(rows).reshape(-1, 2).T
     truth = np.full(len(rows), FALSE)
