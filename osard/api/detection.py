@@ -4,11 +4,12 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 
 from osard.api.arguments import PathLike, Samples, as_frames, checked_rate, path_or_none
 from osard.assembly.detections import Detection, as_they_happen, blocks_of, detections_in
-from osard.assembly.replay import replay_config
+from osard.assembly.replay import replay_clock, replay_config
 from osard.core import detector as core
 from osard.core.scorer import DetectorConfig
 from osard.core.types import Event, Floats
@@ -30,15 +31,26 @@ class Replay:
         config: PathLike | None = None,
         source: str | None = None,
         notify: Callable[[str], None] = log.warning,
+        start: datetime | None = None,
+        on_held_back: Callable[[str], None] = log.info,
     ) -> None:
+        if not isinstance(start, datetime | None):
+            raise UserError(f"`start` is a {type(start).__name__}; give a datetime.datetime")
         self.settings: DetectorConfig = replay_config(
             path_or_none(model), listen, path_or_none(config), source, notify
         )
         self.heard_seconds = 0.0
-        self._notify = notify
+        self._notify, self._start, self._on_held_back = notify, start, on_held_back
+        if not start and any(rule.hours for rule in self.settings.rules.values()):
+            notify(
+                "`hours` is not applied; to apply it, say when the audio began with --start, "
+                "or `start` in Python"
+            )
 
     def detector(self, rate: int) -> core.Detector:
-        return core.Detector(rate, self.settings.for_new_place())
+        return core.Detector(
+            rate, self.settings.for_new_place(), local_minute=replay_clock(self._start, rate)
+        )
 
     def of_file(self, path: Path) -> Iterator[Detection]:
         with open_recording(path) as recording, closing(read_ahead(recording.blocks)) as blocks:
@@ -46,7 +58,7 @@ class Replay:
 
     def of_recording(self, recording: Recording, file: str | None = None) -> Iterator[Detection]:
         detector = self.detector(recording.rate)
-        yield from detections_in(recording.blocks, detector, file)
+        yield from detections_in(recording.blocks, detector, file, self._on_held_back)
         self.heard_seconds += (seconds := detector.segmenter.position / recording.rate)
         if not detector.tracker.alerts and seconds < SHORT_SECONDS:
             self._notify(
@@ -63,17 +75,18 @@ def detect(
     listen: str | Sequence[str] | None = None,
     config: PathLike | None = None,
     source: str | None = None,
+    start: datetime | None = None,
 ) -> Iterator[Detection]:
     """The alerts that the daemon would publish for a file, or for samples at `rate`."""
     if isinstance(audio, str | os.PathLike):
         if rate is not None:
             raise UserError(f"{audio}: a file says its own rate; leave out `rate`")
-        return Replay(model, listen, config, source).of_file(Path(audio))
+        return Replay(model, listen, config, source, start=start).of_file(Path(audio))
     frames, rate = as_frames(audio), checked_rate(rate)
     if not len(frames):
         raise UserError("the array holds no audio")
     recording = recording_of(rate, blocks_of(frames, rate))
-    return Replay(model, listen, config, source).of_recording(recording)
+    return Replay(model, listen, config, source, start=start).of_recording(recording)
 
 
 class Detector:
@@ -87,10 +100,13 @@ class Detector:
         listen: str | Sequence[str] | None = None,
         config: PathLike | None = None,
         source: str | None = None,
+        start: datetime | None = None,
     ) -> None:
         self._rate = checked_rate(rate)
         self._converter = MonoConverter(self._rate)
-        self._core = Replay(model, listen, config, source).detector(self._converter.rate)
+        self._core = Replay(model, listen, config, source, start=start).detector(
+            self._converter.rate
+        )
 
     def feed(self, samples: Samples) -> list[Detection]:
         """Any number of samples. They are copied, so the caller may use its buffer again."""

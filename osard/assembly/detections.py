@@ -1,6 +1,6 @@
 """The core's events as detections in seconds, and the one loop that hears a whole recording."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from osard.core.detector import Detector
@@ -55,7 +55,10 @@ def as_they_happen(events: Iterable[Event], rate: int) -> list[Detection]:
 
 
 def detections_in(
-    blocks: Iterable[Floats], detector: Detector, file: str | None = None
+    blocks: Iterable[Floats],
+    detector: Detector,
+    file: str | None = None,
+    on_held_back: Callable[[str], None] | None = None,
 ) -> Iterator[Detection]:
     """In the order in which they were decided, each once its end is known."""
 
@@ -64,8 +67,15 @@ def detections_in(
             yield from detector.feed(block)
         yield from detector.flush()
 
+    def noting_held_back() -> Iterator[Event]:
+        for event in events():
+            if on_held_back and isinstance(event, Alert) and event.held_back:
+                seconds = event.start / detector.rate
+                on_held_back(f"held back {event.label} at {seconds:.2f} s: {event.held_back}")
+            yield event
+
     ends: dict[int, End | None] = {}
-    for event in _published(events()):
+    for event in _published(noting_held_back()):
         if isinstance(event, Alert):
             ends[event.number] = None
         else:

@@ -1,14 +1,17 @@
 """What a detector listens with away from the daemon: a model and labels, or a configuration's."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from pathlib import Path
 
 from osard.assembly.hearing import hearing
 from osard.assembly.tuning import Tuning
 from osard.assembly.usual import UsualSounds
 from osard.config import installed
+from osard.config.hours import local_minute
 from osard.config.schema import Config, load_config
 from osard.config.sources import SourceConfig
+from osard.core.rules import LocalMinute
 from osard.core.scorer import DetectorConfig
 from osard.errors import UserError, suggest
 from osard.storage.models import ModelStore
@@ -48,6 +51,14 @@ def replay_config(
     for text in (*heard.notices, *tuning.unused_keys()):
         notify(text)
     return tuning.detector_config(name, UsualSounds(None))
+
+
+def replay_clock(start: datetime | None, rate: int) -> LocalMinute | None:
+    """For audio that began at `start`, which is local time unless it has a zone."""
+    if start is None:
+        return None
+    began = start.timestamp()
+    return lambda position: local_minute(began + position / rate)
 
 
 def _source_of(config: Config, name: str | None) -> tuple[str, SourceConfig]:

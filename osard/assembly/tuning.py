@@ -7,7 +7,10 @@ from typing import Any
 from osard.assembly.listening import Listening
 from osard.assembly.loading import Loaded
 from osard.assembly.usual import UsualSounds
+from osard.config.detection import RULE_KEYS
+from osard.config.hours import minutes_of
 from osard.config.schema import Config
+from osard.core.rules import Rule
 from osard.core.scorer import DEFAULT_THRESHOLD, DetectorConfig
 from osard.core.vad import VadSettings
 from osard.errors import suggest
@@ -117,7 +120,17 @@ class Tuning:
             frozenset(label for label, settings in labels.items() if not settings["enabled"].value),
             VadSettings(**vad),
             self._listening[source].describe,
+            {label: rule for label in labels if (rule := self._rule(source, label)) != Rule()},
         )
+
+    def _rule(self, source: str, label: str) -> Rule:
+        given: dict[str, Any] = {
+            key: value
+            for key in RULE_KEYS
+            if (value := in_file(self._config, Key(source, label, key))) is not None
+        }
+        hours = tuple(map(minutes_of, given.pop("hours", ())))
+        return Rule(**given, hours=hours)
 
     def unused_keys(self) -> Iterator[str]:
         """Not an error: forgetting a sound must not stop the next start."""

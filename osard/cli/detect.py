@@ -1,12 +1,13 @@
 import json
 import sys
 from dataclasses import asdict
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from osard.cli.shared import PATH, notice
+from osard.cli.shared import PATH, moment, notice
 from osard.errors import UserError
 
 if TYPE_CHECKING:
@@ -48,12 +49,19 @@ def _json_line(found: "Detection") -> str:
     help="Hear as a daemon with this file would. --model and --listen replace its own.",
 )
 @click.option("--source", metavar="NAME", help="With --config: whose settings apply.")
+@click.option(
+    "--start",
+    callback=moment,
+    metavar="TIME",
+    help="When the recording began, for `hours`: as in 2030-01-31T22:00.",
+)
 def detect(
     files: tuple[Path, ...],
     folder: Path | None,
     listen: str | None,
     config_path: Path | None,
     source: str | None,
+    start: float | None,
 ) -> None:
     """Run the daemon's pipeline over recordings.
 
@@ -61,7 +69,12 @@ def detect(
     """
     from osard.api.detection import Replay
 
-    replay = Replay(folder, listen, config_path, source, notice)
+    if start is not None and (len(files) > 1 or not config_path):
+        raise UserError(
+            "--start places one recording in a configuration's `hours`; give one file, and --config"
+        )
+    began = None if start is None else datetime.fromtimestamp(start, UTC)
+    replay = Replay(folder, listen, config_path, source, notice, began, on_held_back=notice)
     faults, as_table = [], sys.stdout.isatty()
     for path in files:
         if as_table:

@@ -1,7 +1,6 @@
 import csv
 import json
 import os
-import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -11,10 +10,9 @@ from typing import Any
 
 import click
 
-from osard.cli.shared import ask_daemon, config_option
+from osard.cli.shared import ask_daemon, config_option, moment
 
 PAGE = 5000
-UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 COLUMNS = (
     "time",
     "source",
@@ -27,21 +25,9 @@ COLUMNS = (
     "sounds_like",
     "delivery",
     "id",
+    "held_back",
 )
 Event = dict[str, Any]
-
-
-def _moment(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    if ago := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd])", text):
-        return time.time() - float(ago[1]) * UNIT_SECONDS[ago[2]]
-    try:
-        return datetime.fromisoformat(text).timestamp()
-    except ValueError:
-        raise click.BadParameter(
-            "write a time such as 2030-01-31, 2030-01-31T18:00, or 90m, 12h or 7d for that long ago"
-        ) from None
 
 
 def _reader(config_path: Path | None, as_raised: bool) -> Callable[..., list[Event]]:
@@ -107,11 +93,11 @@ def _as_text(value: object) -> object:
 @click.option("--source", help="Only this source.")
 @click.option(
     "--since",
-    callback=_moment,
+    callback=moment,
     metavar="TIME",
     help="As in 2030-01-31T18:00, or 12h for that long ago.",
 )
-@click.option("--until", callback=_moment, metavar="TIME")
+@click.option("--until", callback=moment, metavar="TIME")
 @click.option(
     "-n",
     "--last",
@@ -146,7 +132,15 @@ def events(
             now = event.get("label", event["event_type"])
             renamed = f"now {now}" * (now != event["event_type"])
             about = "; ".join(
-                filter(None, (renamed, event.get("sounds_like"), event.get("reason")))
+                filter(
+                    None,
+                    (
+                        renamed,
+                        event.get("sounds_like"),
+                        event.get("reason"),
+                        event.get("held_back"),
+                    ),
+                )
             )
             print(
                 f"{local:%Y-%m-%d %H:%M:%S}  {event['id']}  {event['source']:12} "

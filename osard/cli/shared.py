@@ -1,8 +1,11 @@
 """Options and printing that several commands have in common."""
 
 import os
+import re
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,6 +14,7 @@ import click
 from osard.backbone import files
 from osard.recognisers import recipe as recipes
 
+UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)
 config_option = click.option(
@@ -25,6 +29,19 @@ background_option = click.option(
     help="A recording of the place with nothing happening.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def moment(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    if ago := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd])", text):
+        return time.time() - float(ago[1]) * UNIT_SECONDS[ago[2]]
+    try:
+        return datetime.fromisoformat(text).timestamp()
+    except ValueError:
+        raise click.BadParameter(
+            "write a time such as 2030-01-31, 2030-01-31T18:00, or 90m, 12h or 7d for that long ago"
+        ) from None
 
 
 def recipe_options(command: Command) -> Command:

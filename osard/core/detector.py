@@ -1,6 +1,6 @@
 """The whole pipeline for one source: `feed`, `skip` and `flush` return events.
 
-    segmenter -> judge (scorers, vote) -> arbiter -> tracker -> alerts and ends; clips beside them
+    segmenter -> judge (scorers, vote) -> arbiter -> tracker -> rules -> alerts, ends and clips
 
 Any split of the audio into blocks gives the same events.
 """
@@ -12,6 +12,7 @@ import numpy as np
 from osard.core.arbiter import Arbiter
 from osard.core.clips import ClipCutter
 from osard.core.judge import Judge, Progress
+from osard.core.rules import LocalMinute, Rules
 from osard.core.scorer import DetectorConfig
 from osard.core.segmenter import Due, Segmenter, Sound, Step
 from osard.core.tracker import Tracker
@@ -21,7 +22,13 @@ from osard.core.windows import Windows
 
 
 class Detector:
-    def __init__(self, rate: int, config: DetectorConfig, clips: bool = False) -> None:
+    def __init__(
+        self,
+        rate: int,
+        config: DetectorConfig,
+        clips: bool = False,
+        local_minute: LocalMinute | None = None,
+    ) -> None:
         self.rate = rate
         self.segmenter = Segmenter(rate, config.vad)
         self.tracker = Tracker(self.segmenter, config, looks=clips)
@@ -29,10 +36,12 @@ class Detector:
         self._judge = Judge(self.segmenter, self.tracker, config)
         self._arbiter = Arbiter(self.segmenter, self.tracker, self._judge)
         self._cutter = ClipCutter(self.segmenter) if clips else None
+        self._rules = Rules(self.segmenter, config.rules, local_minute)
         self._events: list[Event] = []
 
     def configure(self, config: DetectorConfig) -> None:
         self.tracker.config = config
+        self._rules.rules = config.rules
         self._judge.configure(config)
         self.segmenter.vad.configure(config.vad)
 
@@ -113,11 +122,14 @@ class Detector:
             self._arbiter.offer_window(verdicts or ())
 
     def _collect(self) -> None:
+        events: list[Event] = []
         for event in self.tracker.take_events():
             if self._cutter and isinstance(event, Alert):
                 self._cutter.begin(event)
             elif self._cutter and not isinstance(event, Alert):
-                self._events += self._cutter.end(event)
-            self._events.append(event)
+                events += self._cutter.end(event)
+            events.append(event)
         if self._cutter:
-            self._events += self._cutter.full()
+            events += self._cutter.full()
+        ends = {track.alert.number: track.end for track in self.tracker.tracks}
+        self._events += self._rules.apply(events, ends)

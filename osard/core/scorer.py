@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from osard.core.rules import Rule
 from osard.core.spectra import Window
 from osard.core.tuned import HOLD_SECONDS
 from osard.core.types import Floats, Look
@@ -73,6 +74,7 @@ class DetectorConfig:
     muted: frozenset[str] = frozenset()
     vad: VadSettings = field(default_factory=VadSettings)
     describe: Callable[[Look], str] | None = None  # what an unknown sound is like
+    rules: Mapping[str, Rule] = field(default_factory=dict)
 
     def for_new_place(self) -> "DetectorConfig":
         return replace(self, scorers=tuple(scorer.for_new_place() for scorer in self.scorers))

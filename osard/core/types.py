@@ -41,11 +41,12 @@ class Alert:
     confidence: float
     level_dbfs: float
     scores: Mapping[str, float]
-    muted: bool = False  # ignored or switched off: kept in the journal, never published
+    muted: bool = False  # ignored, switched off or held back: kept in the journal, never published
     nearest: str | None = None
     sounds_like: str | None = None
     reason: str | None = None
     look: Look | None = field(default=None, compare=False, repr=False)
+    held_back: str | None = None  # the rule that it did not meet
 
 
 @dataclass(frozen=True)

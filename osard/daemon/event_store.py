@@ -114,14 +114,16 @@ class EventStore:
 
     def _record(self, source: str, alert: Alert, began_uptime: float) -> Record:
         delay = time.monotonic() - began_uptime
-        self.delay_counts[bisect.bisect_left(DELAY_BUCKETS_SECONDS, delay)] += 1
-        self.delay_sum += delay
+        if not alert.held_back:
+            self.delay_counts[bisect.bisect_left(DELAY_BUCKETS_SECONDS, delay)] += 1
+            self.delay_sum += delay
         best = sorted(alert.scores.items(), key=lambda pair: -pair[1])[:SCORES_KEPT]
         about = alert.nearest if alert.label == UNKNOWN else alert.label
         details = {
             "nearest": alert.nearest,
             "sounds_like": alert.sounds_like,
             "reason": alert.reason,
+            "held_back": alert.held_back,
             "identity": about and self.identities.get(about, about),
         }
         return Record(

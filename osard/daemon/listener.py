@@ -6,6 +6,7 @@ from collections import Counter, deque
 from collections.abc import Callable
 from typing import Any
 
+from osard.config.hours import local_minute
 from osard.core.detector import Detector
 from osard.core.scorer import DetectorConfig
 from osard.core.types import Alert, Event, Floats, HeldBack
@@ -92,7 +93,14 @@ class Listener:
         ring = self.source.rings[0]
         if ring is not self._ring or self._detector is None:
             self._ring, self.rate = ring, ring.rate
-            self._detector = Detector(ring.rate, self.detector_config, clips=True)
+            self._detector = Detector(
+                ring.rate,
+                self.detector_config,
+                clips=True,
+                local_minute=lambda position: local_minute(
+                    time.time() - ring.age_seconds(position)
+                ),
+            )
         closed, idle_seconds = ring.closed, time.monotonic() - ring.last_write
         if ring.waiting and (ring.written >= ring.wanted or closed or idle_seconds > LATE_SECONDS):
             self._hear(ring, self._detector)

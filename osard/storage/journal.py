@@ -46,7 +46,7 @@ class Delivery(IntEnum):
     ANNOUNCED = 1  # the broker has the alert, and not yet its end
     DELIVERED = 2
     EXPIRED = 3
-    WITHHELD = 4  # ignored or switched off
+    WITHHELD = 4  # ignored, switched off or held back by a rule
 
 
 def iso_time(seconds: float) -> str:

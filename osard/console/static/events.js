@@ -23,6 +23,7 @@ function eventRow(event) {
       event.sounds_like && ` · sounds like ${event.sounds_like}`,
       make("small", {}, present(facts).join(" · ")),
       make("small", {}, present([event.reason && `Rejected: ${event.reason}`, scores && `Scores: ${scores}`]).join(". ")),
+      event.held_back && make("small", {}, `Held back: ${event.held_back}.`),
       event.no_audio && make("small", {}, `No audio: ${event.no_audio}.`)),
     event.has_audio && make("div", { className: "row" },
       button("Play", (click) => play(event.id, click.currentTarget)),
