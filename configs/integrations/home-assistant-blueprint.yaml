@@ -1,6 +1,8 @@
 blueprint:
   name: When osard hears a sound
-  description: Runs actions once for each alert. In them, `sound` is its label.
+  description: >-
+    Notifies a phone, and runs actions, once for each alert. In the actions, `sound` is its label
+    and `clip_url` is the link to its audio, or empty.
   domain: automation
   input:
     source:
@@ -17,8 +19,28 @@ blueprint:
       default: [smoke_alarm, co_alarm, glass_break, unusual]
       selector:
         text: {multiple: true}
+    after:
+      name: From
+      description: With the same time in From and Until, it runs all day.
+      default: "00:00:00"
+      selector:
+        time:
+    before:
+      name: Until
+      default: "00:00:00"
+      selector:
+        time:
+    phone:
+      name: Phone
+      description: >-
+        A notify action, such as notify.mobile_app_my_phone. The clip is attached if osard's
+        console.clip_url is set.
+      default: ""
+      selector:
+        text:
     actions:
       name: Actions
+      default: []
       selector:
         action:
 
@@ -31,5 +53,20 @@ triggers:
       event_type: !input sounds
 variables:
   sound: "{{ trigger.to_state.attributes.event_type }}"
-actions: !input actions
+  clip_url: "{{ trigger.to_state.attributes.get('clip_url', '') }}"
+  phone: !input phone
+conditions:
+  - condition: time
+    after: !input after
+    before: !input before
+actions:
+  - if: "{{ phone != '' }}"
+    then:
+      # iOS plays `audio` in the notification. A tap opens `url` there, and `clickAction` on Android.
+      - action: "{{ phone }}"
+        continue_on_error: true
+        data:
+          message: "Heard {{ sound }} at {{ trigger.to_state.attributes.source }}"
+          data: "{{ dict(audio=clip_url, url=clip_url, clickAction=clip_url) if clip_url else {} }}"
+  - sequence: !input actions
 mode: queued

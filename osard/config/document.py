@@ -15,7 +15,7 @@ from osard.errors import UserError
 QUOTE_IT = "a password or other value with any of ! & * # , : [ ] { } needs quotes"
 TEXT_TAG = "tag:yaml.org,2002:str"
 # These are never shown, or are checked by the schema. Any other value may be logged or published.
-MAY_HOLD_A_LOGIN = ("url", "password", "username", "host", "public_urls")
+MAY_HOLD_A_LOGIN = ("url", "password", "username", "host", "public_urls", "clip_url")
 
 
 class _MistakeError(Exception):

@@ -1,5 +1,6 @@
 """Every key of the configuration. docs/configuration.md describes them."""
 
+import re
 import socket
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -29,7 +30,14 @@ def _host_alone(host: str) -> str:
     return host
 
 
+def _web_address(url: str) -> str:
+    if not re.fullmatch(r"https?://[^/@?#\s]+(/[\w.~-]+)*/?", url):
+        raise ValueError("write an address such as https://box.example, with no login or query")
+    return url
+
+
 Host = Annotated[str, Field(pattern=r"^[^\s]+$", max_length=253), AfterValidator(_host_alone)]
+WebAddress = Annotated[str, AfterValidator(_web_address)]
 Port = Annotated[int, Field(ge=1, le=65_535)]
 
 
@@ -69,11 +77,19 @@ class ConsoleConfig(Strict):
     enabled: bool = True
     host: Host = "127.0.0.1"
     port: Port | None = None
-    public_urls: tuple[
-        Annotated[str, Field(pattern=r"^https?://[^/@\s]+(/[\w.~-]+)*/?$")], ...
-    ] = ()
+    public_urls: tuple[WebAddress, ...] = ()
     allow_from: tuple[IPvAnyNetwork, ...] = ()
     ingress_from: IPvAnyAddress | None = None
+    clip_url: WebAddress | None = None
+    clip_link_hours: float = Field(24, gt=0, le=31 * 24)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.clip_url and not self.enabled:
+            raise ValueError("clip_url: the console serves the clips; remove `enabled: false`")
+        if "clip_link_hours" in self.model_fields_set and not self.clip_url:
+            raise ValueError("clip_link_hours does nothing without clip_url; add that")
+        return self
 
 
 class JournalConfig(Strict):

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 from osard import limits
 from osard.config.schema import Config
+from osard.console.links import ClipLinks
 from osard.errors import UserError
 from osard.storage.files import write_atomically
 
@@ -23,6 +24,8 @@ class Backend(Protocol):
     def execute(self, fields: Any) -> Mapping[str, Any]: ...
 
     def audio(self, name: str) -> bytes | None: ...
+
+    def await_audio(self, event_id: str) -> bytes | None: ...
 
 
 def _token(path: Path) -> str:
@@ -42,6 +45,10 @@ class ConsoleAccess:
         self.token = self.metrics_token = ""
         self._state_dir = config.state_dir
         self._socket: socket.socket | None = None
+        self.clip_links: ClipLinks | None = None
+        if root := self.settings.clip_url:
+            key = _token(self._state_dir / "clip-links.key")
+            self.clip_links = ClipLinks(root, 3600 * self.settings.clip_link_hours, key)
 
     def open(self, backend: Backend) -> None:
         if not self.settings.enabled:
@@ -89,7 +96,7 @@ class ConsoleAccess:
         from osard.console.app import create_app
 
         create_server(
-            create_app(backend, self.settings, self.token, self.metrics_token),
+            create_app(backend, self.settings, self.token, self.metrics_token, self.clip_links),
             sockets=[listening],
             threads=6,
             max_request_body_size=limits.UPLOAD_BYTES,

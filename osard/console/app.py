@@ -13,6 +13,7 @@ from werkzeug.exceptions import HTTPException
 from osard import limits
 from osard.config.schema import ConsoleConfig
 from osard.console.access import Backend
+from osard.console.links import ClipLinks
 from osard.core.logmel import mel_magnitudes, picture
 from osard.errors import UserError
 from osard.outputs import metrics
@@ -40,7 +41,17 @@ def _visitor() -> ipaddress.IPv4Address | ipaddress.IPv6Address:
     return ipaddress.ip_address(request.remote_addr or "")
 
 
-def _guard(settings: ConsoleConfig, token: str, metrics_token: str) -> None:
+def _guard(
+    settings: ConsoleConfig, token: str, metrics_token: str, links: ClipLinks | None
+) -> None:
+    if links and request.endpoint == "linked_clip" and "signature" in request.args:
+        # A phone has no token, and may be anywhere. The signature is its right to this one clip.
+        event_id = (request.view_args or {})["name"]
+        try:
+            links.check(event_id, request.args.get("expires", ""), request.args["signature"])
+        except UserError as error:
+            abort(403, str(error))
+        return
     if _visitor() == settings.ingress_from:
         # Home Assistant has checked who this is, by a cookie. So a change still needs the token,
         # which only the page itself can read.
@@ -71,10 +82,20 @@ def _require_one_of(tokens: list[str]) -> None:
         abort(401, "this needs the token; `osard console` prints the link")
 
 
-def create_app(backend: Backend, settings: ConsoleConfig, token: str, metrics_token: str) -> Flask:
+def _held(flac: bytes | None) -> bytes:
+    return flac or abort(404, "that audio is not held: it was erased, made way, or was speech")
+
+
+def create_app(
+    backend: Backend,
+    settings: ConsoleConfig,
+    token: str,
+    metrics_token: str,
+    links: ClipLinks | None = None,
+) -> Flask:
     app = Flask(__name__, template_folder="static")
     app.config["MAX_CONTENT_LENGTH"] = limits.UPLOAD_BYTES
-    app.before_request(lambda: _guard(settings, token, metrics_token))
+    app.before_request(lambda: _guard(settings, token, metrics_token, links))
 
     @app.after_request
     def protect(response: Response) -> Response:
@@ -129,11 +150,17 @@ def create_app(backend: Backend, settings: ConsoleConfig, token: str, metrics_to
         )
 
     def flac_of(name: str) -> bytes:
-        return backend.audio(name) or abort(404, "that audio is no longer held")
+        return _held(backend.audio(name))
 
     @app.get("/audio/<name>")
     def audio(name: str) -> Response:
         return send_file(io.BytesIO(flac_of(name)), "audio/flac")
+
+    @app.get("/clip/<name>.wav")
+    def linked_clip(name: str) -> Response:
+        """iOS attaches no FLAC to a notification."""
+        clip = Audio.from_flac(_held(backend.await_audio(name)))
+        return send_file(io.BytesIO(clip.to_wav()), "audio/wav")
 
     @app.get("/spectrogram/<name>")
     def spectrogram(name: str) -> Response:

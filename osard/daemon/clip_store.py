@@ -96,6 +96,13 @@ class ClipStore:
         self._model, self.taught = model, taught
         self._taught_events = {event: clip.id for event, clip in taught.events().items()}
 
+    def will_hold(self) -> bool:
+        """Unless it turns out to be speech, which is known only once the clip is cut."""
+        settings = self.recent.settings
+        return bool(
+            settings.memory_megabytes or (settings.keep and (settings.keep_speech or self.backbone))
+        )
+
     def expect(self, event_id: str) -> None:
         self._expected.add(event_id)
 
@@ -118,12 +125,13 @@ class ClipStore:
         take = self._takes.get(name)
         return take.flac if take else self.recent.flac(name)
 
-    def await_flac(self, event_id: str, job: Job) -> bytes | None:
+    def await_flac(self, event_id: str, job: Job | None = None) -> bytes | None:
         """Waits for the audio of an event that is still going on."""
         deadline = time.monotonic() + CLIP_WAIT_SECONDS
         while event_id in self._expected and time.monotonic() < deadline:
-            job.cancelled.wait(POLL_SECONDS)
-            job.check_cancelled()
+            time.sleep(POLL_SECONDS)
+            if job:
+                job.check_cancelled()
         return self.flac(event_id)
 
     def why_missing(self, event_id: str) -> Missing | None:

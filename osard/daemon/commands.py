@@ -105,6 +105,9 @@ class Commands:
     def audio(self, name: str) -> bytes | None:
         return self._runtime.event_store.audio.flac(name)
 
+    def await_audio(self, event_id: str) -> bytes | None:
+        return self._runtime.event_store.audio.await_flac(event_id)
+
     def _answer(self, fields: Any, door: Door) -> Result | Job:
         request = parse(fields, door)
         self._runtime.model.watch()

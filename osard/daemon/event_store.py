@@ -41,6 +41,7 @@ class EventStore:
         self.inbox = Inbox(config.state_dir / "groups.npz")
         self.audio = ClipStore(config, self.inbox.groups.waiting)
         self.identities: Mapping[str, str] = {}  # of the labels that were taught here
+        self.link_to_clip: Callable[[str], str] | None = None
         self.delay_counts = [0] * len(DELAY_BUCKETS_SECONDS)
         self.delay_sum = 0.0
         self._open: dict[tuple[str, int], Record] = {}
@@ -52,6 +53,8 @@ class EventStore:
         self._open[source, alert.number] = record = self._record(source, alert, began_uptime)
         other = self._same_sound(record, alert.start)
         self.audio.expect(record.id)
+        if self.link_to_clip and not alert.muted and self.audio.will_hold():
+            record.details["clip_url"] = self.link_to_clip(record.id)
         self.journal.add(record)
         tell = partial(self.post, self._release, record)
         if (

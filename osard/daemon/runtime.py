@@ -57,6 +57,8 @@ class Runtime:
         self.changes = Changes(lambda: self.model.manifest)
         self.event_store = EventStore(config)
         self.console = ConsoleAccess(config)
+        if links := self.console.clip_links:
+            self.event_store.link_to_clip = links.link
         self.publisher = Publisher(self.event_store, config.state_dir, on_message)
         self.classifier = Classifier(self.publisher.deliver)
         self._config_path = config_path

@@ -21,10 +21,16 @@ class Audio:
     rate: int
 
     def to_flac(self) -> bytes:
+        return self._encoded("FLAC")
+
+    def to_wav(self) -> bytes:
+        return self._encoded("WAV")
+
+    def _encoded(self, container: str) -> bytes:
         """At full scale, so that a quiet clip loses nothing to 16 bits; no method uses the level."""
         peak = float(np.abs(self.samples).max(initial=SILENT_PEAK))
         file = io.BytesIO()
-        soundfile.write(file, self.samples * (0.99 / peak), self.rate, "PCM_16", format="FLAC")
+        soundfile.write(file, self.samples * (0.99 / peak), self.rate, "PCM_16", format=container)
         return file.getvalue()
 
     @classmethod

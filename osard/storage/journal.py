@@ -83,7 +83,7 @@ class Record:
     def alert(self) -> dict[str, Any]:
         shown: dict[str, Any] = {
             key: self.details[key]
-            for key in ("nearest", "sounds_like", "group", "group_size")
+            for key in ("nearest", "sounds_like", "group", "group_size", "clip_url")
             if key in self.details
         }
         return {

@@ -1,11 +1,17 @@
+import io
 import json
 import os
 import subprocess
+from datetime import UTC, datetime, timedelta
+from urllib.request import urlopen
 
+import numpy as np
 import pytest
+import soundfile
 
-from rig.process import Program, until
-from support import ROOT, laid, noise, tone, write_clips
+from osard.generated import devices
+from rig.process import Program, free_port, until
+from support import RATE, ROOT, laid, noise, tone, write_clips
 
 EVENT, KNOCK, UNKNOWN = (
     "event.box_hall_sound",
@@ -13,16 +19,32 @@ EVENT, KNOCK, UNKNOWN = (
     "binary_sensor.box_hall_unknown",
 )
 THRESHOLD = "number.box_hall_knock_threshold"
+# Runs the script that follows it, in a Home Assistant whose `notify.phone` prints what it is sent.
+WITH_A_PHONE = """
+import json, runpy, sys
+from homeassistant.core import HomeAssistant, callback
+
+async def start(hass, start=HomeAssistant.async_start):
+    show = callback(lambda call: print(json.dumps({"notified": dict(call.data)}), flush=True))
+    hass.services.async_register("notify", "phone", show)
+    await start(hass)
+
+HomeAssistant.async_start = start
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
 
 
 class HomeAssistant(Program):
-    def start(self, broker):
-        inputs = {"source": EVENT, "sounds": ["knock", "unknown", "rattle"]}
+    def start(self, broker, **inputs):
+        inputs = {"source": EVENT, "sounds": ["knock", "unknown", "rattle"]} | inputs
         blueprint = ROOT / "configs/integrations/home-assistant-blueprint.yaml"
         self._earlier = len(self.lines()) if self.process else 0
         command = [
             os.environ["HOME_ASSISTANT_PYTHON"],
             "-P",
+            "-c",
+            WITH_A_PHONE,
             ROOT / "tools/rig/home_assistant.py",
             broker.port,
             self.folder,
@@ -68,10 +90,12 @@ class HomeAssistant(Program):
         self.process.stdin.flush()
 
 
-@pytest.mark.skipif(
+pytestmark = pytest.mark.skipif(
     "HOME_ASSISTANT_PYTHON" not in os.environ,
     reason="needs Home Assistant's Python in HOME_ASSISTANT_PYTHON",
 )
+
+
 def test_life_with_home_assistant(rig, osard, model, tmp_path):
     broker = rig.broker().start()
     daemon = rig.daemon(model=model, mqtt=broker.config | {"commands": True}).start()
@@ -131,3 +155,26 @@ def test_life_with_home_assistant(rig, osard, model, tmp_path):
     daemon.hall.play("rattle")
     assert hub.heard(7) == ["knock", "unknown", "unknown", "rattle", *["unknown"] * 3]
     assert "Invalid" not in hub.log
+
+
+def test_a_washers_tune_reaches_a_phone_with_a_clip_that_plays(rig, tmp_path):
+    notes = (880, 1175, 1319, 1760, 1319, 1175, 988, 1480)
+    tune = 0.1 * devices.notes([(hertz, 0.25, 0.05) for hertz in notes]).astype("f4")
+    soundfile.write(tmp_path / "tune.wav", laid(noise(5), (1, tune)), RATE)
+    broker, port = rig.broker().start(), free_port()
+    console = {"port": port, "clip_url": f"http://127.0.0.1:{port}"}
+    daemon = rig.daemon(mqtt=broker.config, console=console).start()
+    assert daemon.cli("teach", "washer", tmp_path / "tune.wav").returncode == 0
+    hub, now = rig.keep(HomeAssistant(tmp_path / "hub")), datetime.now(UTC)  # the hub's zone
+    after, before = (f"{now + timedelta(hours=hours):%H:%M:%S}" for hours in (-1, 1))
+    hub.start(broker, sounds=["washer"], phone="notify.phone", after=after, before=before)
+    hub.wait("binary_sensor.box_hall_washer", "off")
+    daemon.hall.send(laid(noise(8, seed=1), (2, tune)))
+    assert hub.heard(1) == ["washer"]
+    [sent] = [line["notified"] for line in hub.lines() if "notified" in line]
+    assert sent["message"] == "Heard washer at hall"
+    assert sent["data"]["audio"] == sent["data"]["url"] == sent["data"]["clickAction"]
+    with urlopen(sent["data"]["audio"]) as response:
+        samples, rate = soundfile.read(io.BytesIO(response.read()))
+    strongest = np.abs(np.fft.rfft(samples)).argmax() * rate / len(samples)
+    assert len(samples) >= len(tune) and min(abs(strongest - hertz) for hertz in notes) < 10
