@@ -41,10 +41,10 @@ def listening(
             notify(f"{' and '.join(others)} is off: {error}")
         elif others:
             raise
-    if UNUSUAL in ours.values():
-        scorers.append(Novelty(usable))
     if usable and others:
         own = {slug(name): our for name in others if (our := ours[name])}
         classes = [catalogue.audioset_class(n, usable.class_names) for n in others if not ours[n]]
         scorers.append(ReadyMade(usable, own, {slug(name): name for name in classes}))
+    if UNUSUAL in ours.values():
+        scorers.append(Novelty(usable))
     return Listening(tuple(scorers), partial(describe, usable) if usable else None)

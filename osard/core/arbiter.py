@@ -26,6 +26,11 @@ class Arbiter:
         self._claims: list[Verdict] = []  # those lately that opened or kept up a named event
         self._promises: list[Verdict] = []  # the last window's hints of taught labels
 
+    @property
+    def promised_starts(self) -> list[int]:
+        """Of signals that have begun, and are too young to be named."""
+        return [promise.start for promise in self._promises if promise.strength == Strength.PROMISE]
+
     def offer(self, verdict: Verdict) -> None:
         if verdict.strength == Strength.NAMING and verdict.role > Role.TAUGHT:
             wait = round(tuned.LONGEST_WAIT_SECONDS * self._segmenter.rate)

@@ -111,7 +111,7 @@ class Detector:
         self._arbiter.settle()
         if self.tracker.tracks:
             unheard = (sound.start for sound in self._judge.sounds(Progress.UNHEARD))
-            self.tracker.advance(min(unheard, default=position))
+            self.tracker.advance(min([position, *unheard, *self._arbiter.promised_starts]))
         self._collect()
 
     def _hear_window(self) -> None:

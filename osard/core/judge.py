@@ -20,7 +20,7 @@ from osard.core.tracker import Tracker
 from osard.core.types import Floats, Look
 from osard.core.verdict import Strength, Verdict
 from osard.core.vote import stricter, vote
-from osard.names import UNKNOWN
+from osard.names import UNKNOWN, is_ignored
 
 
 class Progress(Enum):
@@ -175,9 +175,9 @@ class Judge:
                 if case.scores[label] < threshold
                 else "no label had most of the frames"
             )
-        elif sound.is_faint:
+        elif sound.is_faint and not is_ignored(label):
             case.reason = f"too faint for these surroundings to be trusted as {label}"
-        elif result.confidence < needed:
+        elif result.confidence < needed and not is_ignored(label):
             case.reason = (
                 f"{label} scored {result.confidence:.2f}; so soon after another sound it "
                 f"needs {needed:.2f}"

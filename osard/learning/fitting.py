@@ -108,6 +108,7 @@ def _kinds_apart(
     data = Dataset(
         tuple(map(str, range(len(columns)))),
         [replace(take, label=column_of[take.label]) for take in each_clip.takes],
+        tuple({column_of[at] for at in ignored}),
     )
     numbered = {clip.id: clip for clip in kinds}
     return tuple(numbered.get(c.id, c) for c in clips), data, [owner for owner, _ in columns]

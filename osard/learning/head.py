@@ -32,8 +32,8 @@ UNTESTED_CLOSENESS = 0.45  # stands in for the held-out median when no label has
 
 EVERYDAY_SHARES = (0.2, 0.04)  # of the hidden layer and of the kinds, against all other blocks
 EVERYDAY_MARGIN = 0.47
-MOST_REJECTED = 0.3
-CROWDED_TAIL, CROWDED_SLOPE = 0.25, 2.0
+MOST_REJECTED, LASTING_SHARE = {True: 0.55, False: 0.24}, 0.7
+IGNORED_LEEWAY = 0.02  # at 0.05, one knock in five passed for an ignored door
 TAIL_SHARE = 0.02
 
 
@@ -66,7 +66,7 @@ class HeadLearner(Learner):
                 choices, (SPECTRAL_SIZE, RANDOM_UNITS)
             )
             signs = arrays["signs"].astype(np.float32)
-        taught_kinds = kinds_being_taught(*_rows(_reaching(data, 1), 1))
+        taught_kinds = kinds_being_taught(*_rows(_reaching(data, 1), 1), data.ignored)
         stages: dict[str, list[Floats]] = defaultdict(list)
         tails = []
         for stage in range(len(LOOK_SECONDS)):
@@ -98,7 +98,7 @@ class HeadLearner(Learner):
             self.progress("fitting", stage + 1, len(LOOK_SECONDS))
         least, arrays["tail"] = _calibrate(held_out, held_truth, len(data.labels))
         # A label that everyday sounds come close to must be matched more closely.
-        stricter = _stricter(np.array(tails), held_out, held_truth, least)
+        stricter = _stricter(data, np.array(tails), held_out, held_truth, least)
         stages["bias"] = list(stages["bias"] - stricter)
         verdicts = [
             (label, row.argmax() if row.max() >= least else None)
@@ -156,15 +156,20 @@ def _everyday_tail(scores: Floats) -> list[float]:
     return [weibull.level_passed_by(TAIL_SHARE * len(own), own, 40) for own in scores.T]
 
 
-def _stricter(tails: Floats, held_out: Floats, truth: Ints, least: float) -> Floats:
+def _stricter(data: Dataset, tails: Floats, held_out: Floats, truth: Ints, least: float) -> Floats:
     """How much closer than `least` each label must be matched at each look, to be rarely wrong.
 
-    It gives way where a label's own examples differ so much that too few of them would pass.
+    It gives way where a label's own examples differ so much that too few of them would pass, and
+    less so for a brief sound, since one thud is much like another.
     """
-    own = [held_out[truth == label, label] for label in range(tails.shape[1])]
-    affordable = [np.quantile(scores, MOST_REJECTED) if len(scores) else least for scores in own]
-    lowest = least + CROWDED_SLOPE * np.maximum(tails - CROWDED_TAIL, 0)
-    return np.asarray(np.maximum(np.minimum(tails + EVERYDAY_MARGIN, affordable), lowest) - least)
+    affordable = np.full(len(data.labels), least)
+    for label in np.unique(truth):
+        looks = [len(take.rows) for take in data.takes if take.label == label]
+        brief = np.mean(np.array(looks) == len(LOOK_SECONDS)) < LASTING_SHARE
+        affordable[label] = np.quantile(held_out[truth == label, label], MOST_REJECTED[bool(brief)])
+    stricter = np.maximum(np.minimum(tails + EVERYDAY_MARGIN, affordable) - least, 0)
+    stricter[:, list(data.ignored)] = -IGNORED_LEEWAY
+    return np.asarray(stricter)
 
 
 def _recordings(takes: Sequence[Take]) -> Ints:

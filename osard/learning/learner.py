@@ -38,6 +38,7 @@ class Take:
 class Dataset:
     labels: tuple[str, ...]
     takes: Sequence[Take]
+    ignored: tuple[int, ...] = ()  # the labels that raise no alert, and so no false one
 
     def can_be_held_out(self) -> set[int]:
         """The labels with a second recording to learn from while one is held out."""

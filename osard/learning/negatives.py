@@ -1,5 +1,7 @@
 """What everyday sounds are like, for a head to reject: the shipped means of each kind's looks."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from osard.core.types import Floats, Ints
@@ -13,17 +15,16 @@ OWN_KIND, ALSO_KIND = 0.075, 0.2
 MIXTURES = ("quiet", "kitchen", "places", "other")  # no label is the whole of these
 
 
-def kinds_being_taught(vectors: Floats, truth: Ints) -> list[str]:
+def kinds_being_taught(vectors: Floats, truth: Ints, ignored: Sequence[int]) -> list[str]:
     """The everyday kinds that the labels themselves belong to, which must not count against them."""
     chances, kinds = (
         look_traits(vectors)[1] ** 2,
         look_network(vectors.shape[1] > SPECTRAL_SIZE)["kinds"],
     )
-    means = np.array(
-        [chances[truth == label].mean(axis=0) for label in np.unique(truth[truth >= 0])]
-    )
+    means = np.array([chances[truth == label].mean(axis=0) for label in range(truth.max() + 1)])
     means[:, np.isin(kinds, MIXTURES)] = 0
     likeliest = (means == means.max(axis=1, keepdims=True)) & (means >= OWN_KIND)
+    likeliest[list(ignored)] = False  # in doubt, a sound should alert
     return list(kinds[(likeliest | (means >= ALSO_KIND)).any(axis=0)])
 
 

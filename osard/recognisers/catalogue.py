@@ -66,6 +66,8 @@ SYNONYMS = {
     "phone_ring": ("telephone_bell_ringing", "telephone", "ringtone"),
     "water": ("water_tap", "water_tap_faucet"),
 }
+# The percentage found, and false alerts an hour.
+IN_BUSY_ROOMS = {"x": (1, 0.1)}
 _OURS = {name: name for name in (*ALARMS, *ENTRIES, UNUSUAL)} | {
     synonym: name for name, synonyms in SYNONYMS.items() for synonym in synonyms
 }
@@ -85,4 +87,15 @@ def audioset_class(name: str, class_names: Sequence[str]) -> str:
     raise UserError(
         f"listen: no ready-made label or AudioSet class is called '{name}': "
         f"{suggest(slug(name), [*_OURS, *whole])}"
+    )
+
+
+def accuracy(label: str) -> str:
+    """A sentence for whoever chooses labels. docs/accuracy.md has the method and more figures."""
+    name = our_name(label)
+    if name not in IN_BUSY_ROOMS:
+        return "It has not been measured."
+    found, false = IN_BUSY_ROOMS[name]
+    return (
+        f"In very busy rooms it found {found}% of its sounds, with {false:g} false alerts an hour."
     )

@@ -107,6 +107,7 @@ def test_ready_made_labels_are_listed_and_switched_on(rig, page, yamnet):
     daemon = rig.daemon(yamnet=yamnet).start()
     page.open(daemon, "sounds")
     accuracies = {row["label"]: row["accuracy"] for row in daemon.ask("sounds")["ready_made"]}
+    assert all(accuracies.values())
     page.shows("#ready-made [data-key=dog_bark]", accuracies["dog_bark"])
     page.press("Switch on", "#ready-made [data-key=dog_bark]")
     page.one("#sound-list [data-key=dog_bark] [name=enabled]:checked")

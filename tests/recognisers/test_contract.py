@@ -43,7 +43,7 @@ def test_one_class_then_another_taught_later(method, tmp_path, monkeypatch):
         ]
     for stage in range(4):
         scores = model[0].score(look := trial_look(stage))
-        assert scores.shape == (look.frames, 2)
+        assert scores.shape == (look.frames, len(model[0].labels))
         assert ((scores >= 0) & (scores <= 1)).all()
     assert "doorbell" not in labels_in(played, DetectorConfig(model, thresholds={"doorbell": 1.0}))
 

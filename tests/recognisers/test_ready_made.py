@@ -4,15 +4,19 @@ import pytest
 from osard.assembly.listening import listening
 from osard.errors import UserError
 from osard.evaluation.scenes import compose
+from osard.generated import devices
 from osard.recognisers.catalogue import ENTRIES
+from osard.recognisers.shipped import shipped
 from osard.sources.decoding import read_clip
 from support import (
     RATE,
+    ROOT,
     events_in,
     labels_in,
     laid,
     listening_to,
     named,
+    noise,
     scene,
     shared,
 )
@@ -37,12 +41,37 @@ def test_every_label_and_all_521_classes_can_be_named(backbone):
 
 
 def test_frigates_names_get_the_same_detector_under_their_own_name(backbone):
-    barks = in_a_room(f"home/dog_bark/{max(shared('data/home/dog_bark').iterdir()).name}")
+    clips = sorted(shared("data/home/dog_bark").iterdir())[-6:]
+    barks = in_a_room(*(f"home/dog_bark/{clip.name}" for clip in clips))
     ours, theirs = (
         named(barks, listening_to(k, backbone=backbone), 44_100) for k in ("dog_bark", "bark")
     )
     assert ours
     assert theirs == [("bark", start, end) for _, start, end in ours]
+
+
+def test_generated_ding_dongs_are_a_doorbell(backbone):
+    bells = [devices.chime(np.random.default_rng(1000 + seed)) for seed in range(20)]
+    samples = laid(noise(202), *((2 + 10 * k, 0.03 * bell) for k, bell in enumerate(bells)))
+    assert len(named(samples, listening_to("doorbell", backbone=backbone))) >= 16
+
+
+def test_water_that_goes_on_stays_on_after_it_has_become_the_background(backbone):
+    clips = [
+        read_clip(path).at(RATE)
+        for path in sorted(shared("data/everyday/test/clips/pouring_water").iterdir())
+    ]
+    pouring = np.resize(np.concatenate([clip / clip.std() for clip in clips]), 90 * RATE)
+    events = named(laid(noise(110), (10, 0.03 * pouring)), listening_to("water", backbone=backbone))
+    assert sum(end - start for _, start, end in events) > 60
+    assert 90 < events[-1][2] < 101.5
+
+
+def test_the_weights_are_small_and_fit_the_catalogue():
+    assert sum(path.stat().st_size for path in (ROOT / "osard").rglob("*.npz")) < 8_000_000
+    weights = shipped("windows")
+    assert list(weights["labels"]) == list(ENTRIES)
+    assert {kind for entry in ENTRIES.values() for kind in entry.kinds} <= set(weights["kinds"])
 
 
 def test_ready_made_and_taught_labels_work_together(backbone, taught):

@@ -40,15 +40,15 @@ def sounds(runtime: Runtime, request: requests.Request) -> Result:
         for label, settings in general.items()
     ]
     ready_made = [
-        {"label": label, "listened_for": label in runtime.ready_made, "accuracy": _accuracy(label)}
+        {
+            "label": label,
+            "listened_for": label in runtime.ready_made,
+            "accuracy": catalogue.accuracy(label),
+        }
         for label in dict.fromkeys([*SWITCHABLE, *sorted(runtime.ready_made)])
     ]
     model = own and own.summary() | {"note": own.manifest.note}
     return {"sounds": listed, "ready_made": ready_made, "model": model}
-
-
-def _accuracy(label: str) -> str:
-    return "It has not been measured." if catalogue.our_name(label) is None else ""
 
 
 def _as_taught(runtime: Runtime, label: str) -> dict[str, Any]:

@@ -1,0 +1,8 @@
+import lived_in
+from support import shared
+
+
+def test_eight_ignored_kinds_silence_themselves_and_neither_knocks_nor_phones(yamnet):
+    alerting = lived_in.ignored(shared("data"))
+    assert min(alerting["knock"], alerting["phone"]) >= 0.9
+    assert alerting["ignored"] <= 0.2
