@@ -13,9 +13,9 @@ from osard.core.scorer import DEFAULT_THRESHOLD
 from osard.core.tuned import LOOK_SECONDS
 from osard.core.types import Floats, Ints, Look
 from osard.learning.blocks import EMBEDDING_SIZES, balanced_scale, blocks
+from osard.learning.boundaries import everyday_tail, inclusion_curve, stricter_by
 from osard.learning.learner import STRANGER, Dataset, Fitted, Learner, Take, report_of
 from osard.learning.negatives import everyday_vectors, kinds_being_taught
-from osard.recognisers import weibull
 from osard.recognisers.embedding import SPECTRAL_SIZE, embed
 from osard.recognisers.everyday import HIDDEN
 from osard.recognisers.head import features
@@ -28,18 +28,8 @@ MOST_ROWS_TO_CHOOSE_BY = 1200
 # Weights of the spectral statistics and of the backbone's layers, from the middle to the last. The
 # middle ones suit sounds that repeat closely; the late ones, a kind of sound from many sources.
 BLENDS = ((1, 1, 1, 0.5, 0), (1, 1, 1, 1, 0.5), (0.3, 0.3, 1, 1, 1))
-UNTESTED_CLOSENESS = 0.45  # stands in for the held-out median when no label has two recordings
 
 EVERYDAY_SHARES = (0.2, 0.04)  # of the hidden layer and of the kinds, against all other blocks
-EVERYDAY_MARGIN = 0.47
-MOST_REJECTED, LASTING_SHARE = {True: 0.55, False: 0.24}, 0.7
-IGNORED_LEEWAY = 0.02  # at 0.05, one knock in five passed for an ignored door
-TAIL_SHARE = 0.02
-
-
-def boundary(held_out_median: float, labels: int) -> float:
-    """The closeness at which inclusion is one half. With few labels, more strangers come close."""
-    return 0.55 * max(held_out_median, 0.2) + 0.11 + 0.09 / labels
 
 
 class HeadLearner(Learner):
@@ -91,14 +81,14 @@ class HeadLearner(Learner):
             )
             stages["weights"].append(ridge.duals.T @ vectors)
             stages["bias"].append(ridge.duals.sum(axis=0))
-            tails.append(_everyday_tail(ridge.each_left_out()[len(takes) :]))
+            tails.append(everyday_tail(ridge.each_left_out()[len(takes) :]))
             if stage == CALIBRATION_STAGE:
                 tested = np.flatnonzero(np.isin(truth, list(data.can_be_held_out() - {STRANGER})))
                 held_out, held_truth = ridge.held_out(_recordings(takes))[tested], truth[tested]
             self.progress("fitting", stage + 1, len(LOOK_SECONDS))
-        least, arrays["tail"] = _calibrate(held_out, held_truth, len(data.labels))
+        least, arrays["tail"] = inclusion_curve(held_out, held_truth, len(data.labels))
         # A label that everyday sounds come close to must be matched more closely.
-        stricter = _stricter(data, np.array(tails), held_out, held_truth, least)
+        stricter = stricter_by(data, np.array(tails), held_out, held_truth, least)
         stages["bias"] = list(stages["bias"] - stricter)
         verdicts = [
             (label, row.argmax() if row.max() >= least else None)
@@ -151,27 +141,6 @@ def _rows(takes: Sequence[Take], stage: int) -> tuple[Floats, Ints]:
     return vectors, np.array([take.label for take in takes])
 
 
-def _everyday_tail(scores: Floats) -> list[float]:
-    """For each label, the closeness that only TAIL_SHARE of the everyday means would pass."""
-    return [weibull.level_passed_by(TAIL_SHARE * len(own), own, 40) for own in scores.T]
-
-
-def _stricter(data: Dataset, tails: Floats, held_out: Floats, truth: Ints, least: float) -> Floats:
-    """How much closer than `least` each label must be matched at each look, to be rarely wrong.
-
-    It gives way where a label's own examples differ so much that too few of them would pass, and
-    less so for a brief sound, since one thud is much like another.
-    """
-    affordable = np.full(len(data.labels), least)
-    for label in np.unique(truth):
-        looks = [len(take.rows) for take in data.takes if take.label == label]
-        brief = np.mean(np.array(looks) == len(LOOK_SECONDS)) < LASTING_SHARE
-        affordable[label] = np.quantile(held_out[truth == label, label], MOST_REJECTED[bool(brief)])
-    stricter = np.maximum(np.minimum(tails + EVERYDAY_MARGIN, affordable) - least, 0)
-    stricter[:, list(data.ignored)] = -IGNORED_LEEWAY
-    return np.asarray(stricter)
-
-
 def _recordings(takes: Sequence[Take]) -> Ints:
     return np.array([-1 if take.label == STRANGER else take.recording for take in takes])
 
@@ -202,15 +171,6 @@ def _best_blend(data: Dataset) -> Sequence[float]:
         return float(np.searchsorted(np.sort(strange.max(axis=1)), right).mean())
 
     return max(BLENDS, key=merit)
-
-
-def _calibrate(scores: Floats, truth: Ints, labels: int) -> tuple[float, Floats]:
-    """The boundary, and the scale and shape of a Weibull whose tail follows the held-out distances."""
-    distances = np.sort(1 - scores[np.arange(len(truth)), truth])
-    least = boundary(1 - float(np.median(distances)) if len(truth) else UNTESTED_CLOSENESS, labels)
-    tail = distances[len(distances) // 2 :]
-    shape = float(np.clip(weibull.fit(np.maximum(tail, 0.01))[1], 3, 8)) if len(tail) > 2 else 4.0
-    return least, np.array([(1 - least) / (-np.log(DEFAULT_THRESHOLD)) ** (1 / shape), shape])
 
 
 LEARNER = HeadLearner
