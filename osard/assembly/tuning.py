@@ -12,6 +12,7 @@ from osard.config.hours import minutes_of
 from osard.config.schema import Config
 from osard.core.rules import Rule
 from osard.core.scorer import DEFAULT_THRESHOLD, DetectorConfig
+from osard.core.types import Evidence
 from osard.core.vad import VadSettings
 from osard.errors import suggest
 from osard.names import IGNORED, UNKNOWN
@@ -98,7 +99,7 @@ class Tuning:
         return bool(self.setting(Key(source, None, "listening"), Setting(True, "default")).value)
 
     def detector_config(self, source: str, usual: UsualSounds) -> DetectorConfig:
-        labels = self.labels(source)
+        labels, clips = self.labels(source), self._config.clips
         vad = {
             **self._config.vad.model_dump(exclude_none=True),
             **self._config.sources[source].vad.model_dump(exclude_none=True),
@@ -121,6 +122,9 @@ class Tuning:
             VadSettings(**vad),
             self._listening[source].describe,
             {label: rule for label in labels if (rule := self._rule(source, label)) != Rule()},
+            Evidence(
+                frozenset(filter(clips.keeps, clips.labels)), clips.lead_seconds, clips.max_seconds
+            ),
         )
 
     def _rule(self, source: str, label: str) -> Rule:
@@ -134,13 +138,17 @@ class Tuning:
 
     def unused_keys(self) -> Iterator[str]:
         """Not an error: forgetting a sound must not stop the next start."""
-        sections = {None: self._config.labels} | {
-            name: source.labels for name, source in self._config.sources.items()
-        }
-        for source, labels in sections.items():
+        sections = [
+            ("labels", None, set(self._config.labels)),
+            ("clips.labels", None, set(self._config.clips.labels)),
+            *(
+                (f"sources.{name}.labels", name, set(own.labels))
+                for name, own in self._config.sources.items()
+            ),
+        ]
+        for place, source, labels in sections:
             known = self.defaults(source) if labels else {}
-            for label in labels.keys() - known.keys():
-                place = f"sources.{source}.labels" if source else "labels"
+            for label in labels - known.keys():
                 yield (
                     f"{place}.{label} has no effect: that label is neither taught nor listened "
                     f"for; {suggest(label, known)}"

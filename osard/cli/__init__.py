@@ -17,7 +17,7 @@ MODULES = {
     "teach": "teach", "rename": "teach", "forget": "teach", "undo": "teach", "rebuild": "teach",
     "status": "status", "reload": "control", "console": "control", "set": "control", "push": "control",
     "correct": "teach", "ignored": "kept", "audio": "kept", "jobs": "jobs", "erase-usual": "usual",
-    "groups": "groups", "events": "events", "health": "health",
+    "groups": "groups", "events": "events", "report": "report", "health": "health",
 }  # fmt: skip
 # These score a few rows at a time, where a second BLAS thread only spins.
 ONE_THREAD = ("run", "detect", "demo", "check")

@@ -1,6 +1,5 @@
 import csv
 import json
-import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -10,7 +9,8 @@ from typing import Any
 
 import click
 
-from osard.cli.shared import ask_daemon, config_option, moment
+from osard.cli.shared import ask_daemon, config_option, moment, stopped_daemon
+from osard.outputs.spreadsheet import as_text
 
 PAGE = 5000
 COLUMNS = (
@@ -36,15 +36,10 @@ def _reader(config_path: Path | None, as_raised: bool) -> Callable[..., list[Eve
 
     try:
         ask_daemon(config_path, "events", limit=1)
-    except NotRunningError:
-        from osard.config.installed import act_as_service
-        from osard.config.schema import load_config
+    except NotRunningError as error:
         from osard.storage.history import Query, search
-        from osard.storage.journal import FILE_NAME
 
-        path = load_config(act_as_service(config_path)).state_dir / FILE_NAME
-        if not os.path.exists(path):
-            raise
+        _, path = stopped_daemon(config_path, error)
         return lambda **query: [record.in_full() for record in search(path, Query(**query))]
     return lambda **query: ask_daemon(config_path, "events", as_raised=as_raised, **query)["events"]
 
@@ -74,13 +69,6 @@ def _matching(
             time.sleep(0.25)
         else:
             return
-
-
-def _as_text(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    return (
-        f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@")) else value
-    )
 
 
 @click.command()
@@ -124,7 +112,7 @@ def events(
         writer.writerow(COLUMNS)
     for event in _matching(read, last, **filters):
         if form == "csv":
-            writer.writerow([_as_text(event.get(column)) for column in COLUMNS])
+            writer.writerow([as_text(event.get(column)) for column in COLUMNS])
         elif form == "jsonl":
             print(json.dumps(event))
         else:

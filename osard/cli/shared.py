@@ -7,12 +7,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from osard.backbone import files
 from osard.recognisers import recipe as recipes
+
+if TYPE_CHECKING:
+    from osard.config.schema import Config
 
 UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -208,3 +211,15 @@ def ask_daemon(config_path: Path | None, command: str, **fields: Any) -> dict[st
         socket_of(config_path),
         {"command": command, **{k: v for k, v in fields.items() if v is not None}},
     )
+
+
+def stopped_daemon(config_path: Path | None, not_running: Exception) -> "tuple[Config, Path]":
+    """Its configuration and its journal. With no journal, all there is to say is `not_running`."""
+    from osard.config.installed import act_as_service
+    from osard.config.schema import load_config
+    from osard.storage.journal import FILE_NAME
+
+    config = load_config(act_as_service(config_path))
+    if not os.path.exists(journal := config.state_dir / FILE_NAME):
+        raise not_running
+    return config, journal

@@ -102,6 +102,22 @@ class ClipsConfig(Strict):
     keep: bool = False
     keep_speech: bool = False
     quota_megabytes: float = Field(200, gt=0, le=1_000_000)
+    labels: Annotated[tuple[Name, ...], Field(max_length=limits.LABELS)] = ()
+    lead_seconds: float = Field(2, ge=0, le=10)
+    max_seconds: float = Field(120, ge=12, le=300)  # no less than any other clip
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if "labels" in self.model_fields_set and not self.labels:
+            raise ValueError("labels is empty; name some, or remove it to keep every label's clips")
+        if not self.labels and (idle := self.model_fields_set & {"lead_seconds", "max_seconds"}):
+            raise ValueError(f"{min(idle)} does nothing without labels; name those to keep whole")
+        if self.labels and "keep" not in self.model_fields_set:
+            raise ValueError("labels does nothing without `keep: true`; add it")
+        return self
+
+    def keeps(self, label: str) -> bool:
+        return self.keep and (not self.labels or label in self.labels)
 
 
 class FleetConfig(Strict):

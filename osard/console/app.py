@@ -5,6 +5,7 @@ import io
 import ipaddress
 import json
 from pathlib import Path
+from typing import cast
 from urllib.parse import urlsplit
 
 from flask import Flask, Response, abort, jsonify, render_template, request, send_file
@@ -16,9 +17,10 @@ from osard.console.access import Backend
 from osard.console.links import ClipLinks
 from osard.core.logmel import mel_magnitudes, picture
 from osard.errors import UserError
-from osard.outputs import metrics
+from osard.outputs import metrics, report
 from osard.sources.decoding import read_clip
 from osard.storage.clips import Audio
+from osard.storage.tally import Tally
 from osard.teaching.job import clip_to_send
 
 MONITORING = (
@@ -102,6 +104,9 @@ def create_app(
         response.headers.update(HEADERS)
         if _visitor() == settings.ingress_from:  # Home Assistant shows the page in a frame
             response.content_security_policy.frame_ancestors = "'self'"
+        if request.endpoint == "show_report":  # one file, to be saved and sent; it has no script
+            response.content_security_policy.default_src = "'none'"
+            response.content_security_policy.style_src = "'unsafe-inline'"
         return response
 
     @app.errorhandler(UserError)
@@ -149,12 +154,9 @@ def create_app(
             )
         )
 
-    def flac_of(name: str) -> bytes:
-        return _held(backend.audio(name))
-
     @app.get("/audio/<name>")
     def audio(name: str) -> Response:
-        return send_file(io.BytesIO(flac_of(name)), "audio/flac")
+        return send_file(io.BytesIO(_held(backend.recording(name))), "audio/flac")
 
     @app.get("/clip/<name>.wav")
     def linked_clip(name: str) -> Response:
@@ -165,11 +167,24 @@ def create_app(
     @app.get("/spectrogram/<name>")
     def spectrogram(name: str) -> Response:
         """Columns of 64 shades."""
-        clip = Audio.from_flac(flac_of(name))
+        clip = Audio.from_flac(_held(backend.audio(name)))
         magnitudes = mel_magnitudes(clip.samples[: 6 * clip.rate], clip.rate, every=2)
         return Response(
             picture(magnitudes, float(magnitudes.max(initial=1e-6))).tobytes(),
             mimetype="application/octet-stream",
+        )
+
+    @app.get("/report")
+    def show_report() -> Response:
+        if (form := request.args.get("format", "html")) not in report.MEDIA_TYPES:
+            raise UserError(f"format: give one of {', '.join(report.MEDIA_TYPES)}")
+        filters = {key: request.args.get(key) for key in ("label", "source", "since", "until")}
+        tally = cast(Tally, backend.execute({"command": "report", **filters}))
+        disposition = "inline" if form == "html" else "attachment"
+        return Response(
+            report.rendered(tally, form, backend.recording),
+            mimetype=report.MEDIA_TYPES[form],
+            headers={"Content-Disposition": f"{disposition}; filename=report.{form}"},
         )
 
     @app.get("/metrics")

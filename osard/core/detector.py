@@ -35,13 +35,15 @@ class Detector:
         self._windows = Windows(self.segmenter.history, rate)
         self._judge = Judge(self.segmenter, self.tracker, config)
         self._arbiter = Arbiter(self.segmenter, self.tracker, self._judge)
-        self._cutter = ClipCutter(self.segmenter) if clips else None
+        self._cutter = ClipCutter(self.segmenter, config.evidence) if clips else None
         self._rules = Rules(self.segmenter, config.rules, local_minute)
         self._events: list[Event] = []
 
     def configure(self, config: DetectorConfig) -> None:
         self.tracker.config = config
         self._rules.rules = config.rules
+        if self._cutter:
+            self._cutter.evidence = config.evidence
         self._judge.configure(config)
         self.segmenter.vad.configure(config.vad)
 

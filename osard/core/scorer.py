@@ -10,7 +10,7 @@ import numpy as np
 from osard.core.rules import Rule
 from osard.core.spectra import Window
 from osard.core.tuned import HOLD_SECONDS
-from osard.core.types import Floats, Look
+from osard.core.types import Evidence, Floats, Look
 from osard.core.vad import VadSettings
 
 DEFAULT_THRESHOLD = 0.5
@@ -75,6 +75,7 @@ class DetectorConfig:
     vad: VadSettings = field(default_factory=VadSettings)
     describe: Callable[[Look], str] | None = None  # what an unknown sound is like
     rules: Mapping[str, Rule] = field(default_factory=dict)
+    evidence: Evidence = field(default_factory=Evidence)
 
     def for_new_place(self) -> "DetectorConfig":
         return replace(self, scorers=tuple(scorer.for_new_place() for scorer in self.scorers))

@@ -51,11 +51,21 @@ class Alert:
 
 @dataclass(frozen=True)
 class Clip:
-    """The audio with which an event began, for teaching."""
+    """The audio with which an event began, for teaching; or the whole of it, as evidence."""
 
     number: int
     rate: int
     samples: Floats = field(compare=False, repr=False)
+    whole: bool = False
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The labels whose events are also cut whole."""
+
+    labels: frozenset[str] = frozenset()
+    lead_seconds: float = 0
+    max_seconds: float = 0
 
 
 @dataclass(frozen=True)

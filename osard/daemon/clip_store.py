@@ -34,6 +34,7 @@ MOST_QUEUED, MOST_REASONS, MOST_TAKES = 50, 5000, 8
 TAKE_SECONDS = 300.0
 CLIP_WAIT_SECONDS = 30.0  # a clip is cut within about 13 s of its sound's start
 POLL_SECONDS = 0.05
+SPEECH_PIECE_SECONDS = 20  # a long clip is checked in pieces, which overlap by a second
 
 
 class Missing(StrEnum):
@@ -44,6 +45,7 @@ class Missing(StrEnum):
         "newer sounds took its place; more clips.memory_megabytes, or clips.keep, would keep it"
     )
     OVER_QUOTA = "newer sounds took its place; more clips.quota_megabytes would keep it"
+    NOT_CHOSEN = "it made way in memory, and its label is not in clips.labels"
     OFF = "clips.memory_megabytes is 0; raising that, or clips.keep, would keep it"
     FAILED = "osard was too busy to keep it, or failed to"
     RESTARTED = "it is from before the last start, or long ago; clips.keep would keep it"
@@ -96,18 +98,19 @@ class ClipStore:
         self._model, self.taught = model, taught
         self._taught_events = {event: clip.id for event, clip in taught.events().items()}
 
-    def will_hold(self) -> bool:
+    def will_hold(self, label: str) -> bool:
         """Unless it turns out to be speech, which is known only once the clip is cut."""
         settings = self.recent.settings
         return bool(
-            settings.memory_megabytes or (settings.keep and (settings.keep_speech or self.backbone))
+            settings.memory_megabytes
+            or (settings.keeps(label) and (settings.keep_speech or self.backbone))
         )
 
     def expect(self, event_id: str) -> None:
         self._expected.add(event_id)
 
     def offer(self, record: Record, clip: Clip) -> None:
-        self._lane.offer(partial(self._keep, record, clip))
+        self._lane.offer(partial(self._keep_whole if clip.whole else self._keep, record, clip))
 
     def expect_no_more(self, event_id: str) -> None:
         give_up = partial(self._settle, event_id, Missing.FAILED)
@@ -124,6 +127,10 @@ class ClipStore:
                 return self._model.clip_path(clip_id).read_bytes()
         take = self._takes.get(name)
         return take.flac if take else self.recent.flac(name)
+
+    def recording(self, name: str) -> bytes | None:
+        """Like `flac`, but all of an event that is kept whole."""
+        return self.recent.recording(name) or self.flac(name)
 
     def await_flac(self, event_id: str, job: Job | None = None) -> bytes | None:
         """Waits for the audio of an event that is still going on."""
@@ -193,22 +200,43 @@ class ClipStore:
             self.release(expired)
 
     def _keep(self, record: Record, clip: Clip) -> None:
-        settings, speech = self.recent.settings, None
+        settings = self.recent.settings
         self._hand_to_listeners(record, clip)
         if not (settings.memory_megabytes or settings.keep):
             return self._settle(record.id, Missing.OFF)
-        if self.backbone and not settings.keep_speech:
-            speech = holds_speech(self.backbone, mel_magnitudes(clip.samples, clip.rate))
-        if speech:
+        if speech := self._has_forbidden_speech(clip):
             return self._settle(record.id, Missing.SPEECH)
-        to_disk = settings.keep and (settings.keep_speech or speech is False)
+        to_disk = settings.keeps(record.label) and speech is False
         waiting = self._waiting()
         if record.label == UNKNOWN and "group" not in record.details and record.id not in waiting:
             waiting = [*waiting, record.id]  # it is still being grouped
         with self._lock:
             if record.id in self._expected:  # or it was erased while it was going on
                 self.recent.add(record.id, clip.samples, clip.rate, to_disk, waiting)
+        if settings.keep and not settings.keeps(record.label):
+            return self._settle(record.id, Missing.NOT_CHOSEN)
         return self._settle(record.id, Missing.OVER_QUOTA if to_disk else Missing.MADE_WAY)
+
+    def _keep_whole(self, record: Record, clip: Clip) -> None:
+        from osard.storage.clips import Audio
+
+        if self.recent.settings.keeps(record.label) and self._has_forbidden_speech(clip) is False:
+            flac, waiting = Audio(clip.samples, clip.rate).to_flac(), self._waiting()
+            with self._lock:
+                if self._reasons.get(record.id) not in (Missing.ERASED, Missing.SPEECH):
+                    self.recent.keep_whole(record.id, flac, waiting)
+
+    def _has_forbidden_speech(self, clip: Clip) -> bool | None:
+        """None where that cannot be told."""
+        if self.recent.settings.keep_speech:
+            return False
+        if (backbone := self.backbone) is None:
+            return None
+        length = SPEECH_PIECE_SECONDS * clip.rate
+        return any(
+            holds_speech(backbone, mel_magnitudes(clip.samples[at : at + length], clip.rate))
+            for at in range(0, max(len(clip.samples) - clip.rate, 1), length - clip.rate)
+        )
 
     def _hand_to_listeners(self, record: Record, clip: Clip) -> None:
         from osard.storage.clips import Audio

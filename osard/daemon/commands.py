@@ -56,9 +56,11 @@ TABLE: dict[str, Command[Any]] = {
     "sounds": Command(requests.Request, sounds.sounds, Door.CONSOLE),
     "events": Command(requests.Events, events.events, Door.CONSOLE),
     "timeline": Command(requests.Events, events.timeline, Door.CONSOLE),
+    "report": Command(requests.Report, events.report, Door.CONSOLE),
     "preview": Command(requests.Preview, events.preview, Door.CONSOLE),
     "take": Command(requests.Take, teaching.take, Door.CONSOLE),
     "drop": Command(requests.AboutEvent, teaching.drop, Door.CONSOLE),
+    "recording": Command(requests.AboutEvent, events.recording, Door.SOCKET),
     "rebuild": Command(requests.Rebuild, teaching.rebuild, Door.SOCKET),
     "reload": Command(requests.Request, service.reload, Door.SOCKET),
     "console": Command(requests.Request, service.console, Door.SOCKET),
@@ -104,6 +106,9 @@ class Commands:
 
     def audio(self, name: str) -> bytes | None:
         return self._runtime.event_store.audio.flac(name)
+
+    def recording(self, name: str) -> bytes | None:
+        return self._runtime.event_store.audio.recording(name)
 
     def await_audio(self, event_id: str) -> bytes | None:
         return self._runtime.event_store.audio.await_flac(event_id)

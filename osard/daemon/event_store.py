@@ -53,7 +53,7 @@ class EventStore:
         self._open[source, alert.number] = record = self._record(source, alert, began_uptime)
         other = self._same_sound(record, alert.start)
         self.audio.expect(record.id)
-        if self.link_to_clip and not alert.muted and self.audio.will_hold():
+        if self.link_to_clip and not alert.muted and self.audio.will_hold(alert.label):
             record.details["clip_url"] = self.link_to_clip(record.id)
         self.journal.add(record)
         tell = partial(self.post, self._release, record)

@@ -9,7 +9,7 @@ from osard.daemon.jobs import Job, JobState
 from osard.errors import UserError
 from osard.grouping.groups import Reason
 from osard.storage.history import Naming
-from osard.storage.holdings import Holdings, holdings_of
+from osard.storage.holdings import Holdings, holdings_of, naming_of
 from osard.storage.models import Manifest, ModelStore
 from osard.teaching.job import run_in_child, sweep_if_free
 from osard.teaching.operations import Operation, Upgrade
@@ -79,8 +79,7 @@ class ModelKeeper:
         with suppress(UserError, OSError):  # it was loaded a moment ago, so `watch` will say why
             self.held = holdings_of(self.store)
         held, store = self.held, runtime.event_store
-        taught = {event: held.names[c.identity] for event, c in held.events().items() if c.in_use}
-        self.naming = Naming(held.names, taught)
+        self.naming = naming_of(held)
         store.audio.follow(self.store, held)
         if (held.erased_events, held.erased_identities) != (
             before.erased_events,

@@ -8,6 +8,8 @@ from osard.config.validation import Label, Name, Strict, Threshold
 from osard.teaching import operations
 from osard.teaching.operations import Id, Ids, SentClips
 
+Timestamp = Annotated[float, Field(ge=0, lt=1e11)]
+
 
 class Request(Strict):
     command: str
@@ -126,6 +128,12 @@ class Events(AboutSource):
     limit: int = Field(100, ge=1, le=5000)
     as_raised: bool = False  # match the label that was raised, and not the one it has now
     explain_audio: bool = False
+
+
+class Report(AboutSource):
+    label: Name
+    since: Timestamp | None = None
+    until: Timestamp | None = None
 
 
 class Live(Request):

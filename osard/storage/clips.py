@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -53,6 +54,14 @@ class Audio:
         import soxr
 
         return self.samples if rate == self.rate else soxr.resample(self.samples, self.rate, rate)
+
+
+def opening_of(flac: bytes, seconds: float) -> bytes:
+    """A damaged file is passed on, for whoever decodes it to say so."""
+    with suppress(soundfile.LibsndfileError), soundfile.SoundFile(io.BytesIO(flac)) as file:
+        if file.frames > (frames := int(seconds * file.samplerate)):
+            return Audio(file.read(frames, dtype="float32"), file.samplerate).to_flac()
+    return flac
 
 
 def clip_id(flac: bytes) -> str:

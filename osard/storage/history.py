@@ -71,11 +71,27 @@ def find(path: Path, event_ids: Collection[str]) -> list[Record]:
     return [Record.of(row) for row in rows]
 
 
+def among(path: Path, query: Query, naming: Naming, event_ids: Collection[str]) -> list[Record]:
+    """Those of these events that match, oldest first."""
+    where, values = _any_of(_alternatives(query, naming))
+    # The + keeps SQLite to the index of ids, where a label's would have it read every match.
+    sql = f"SELECT {COLUMNS} FROM events WHERE id {_AMONG} AND +({where}) ORDER BY time"
+    return [Record.of(row) for row in _rows(path, sql, [_listed(event_ids), *values])]
+
+
+def spans(path: Path, query: Query, naming: Naming) -> list[tuple[float, float]]:
+    """The start and the duration of every match, whatever the query's limit."""
+    found = []
+    for where, values in _alternatives(query, naming):
+        found += _rows(
+            path, f"SELECT time, coalesce(duration, 0) FROM events WHERE {where}", values
+        )
+    return found
+
+
 def timeline(path: Path, query: Query, naming: Naming) -> Timeline:
     """Of every match, whatever the query's limit."""
-    conditions = _alternatives(query, naming)
-    where = " OR ".join(f"({where})" for where, _ in conditions)
-    values = [value for _, given in conditions for value in given]
+    where, values = _any_of(_alternatives(query, naming))
     span = _rows(path, f"SELECT min(time), max(time) FROM events WHERE {where}", values)
     if not span or span[0][0] is None:
         return {"count": 0, "first": None, "last": None, "labels": {}}
@@ -102,6 +118,11 @@ def timeline(path: Path, query: Query, naming: Naming) -> Timeline:
 
 def _listed(values: Collection[str]) -> str:
     return json.dumps(list(values))
+
+
+def _any_of(conditions: Sequence[Condition]) -> Condition:
+    where = " OR ".join(f"({where})" for where, _ in conditions)
+    return where, [value for _, given in conditions for value in given]
 
 
 def _alternatives(query: Query, naming: Naming) -> list[Condition]:

@@ -19,6 +19,7 @@ from typing import NamedTuple, TypedDict
 from osard.errors import UserError
 from osard.names import HEARD_LIVE
 from osard.storage.files import write_atomically
+from osard.storage.history import Naming
 from osard.storage.models import Manifest, ModelStore
 
 FORMAT = 1
@@ -93,6 +94,11 @@ def holdings_of(store: ModelStore) -> Holdings:
             earlier.erased_events,
         )
     return held
+
+
+def naming_of(held: Holdings) -> Naming:
+    taught = {event: held.names[c.identity] for event, c in held.events().items() if c.in_use}
+    return Naming(held.names, taught)
 
 
 def erase(store: ModelStore, held: Holdings, label: str, doomed: Collection[str]) -> None:

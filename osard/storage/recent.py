@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from osard.config.schema import ClipsConfig
+from osard.core.clips import LONGEST_SECONDS
 from osard.core.types import Floats
 from osard.storage.files import write_atomically
 
@@ -67,16 +68,31 @@ class RecentAudio:
         with self._lock:
             self._memory[event_id] = compact, rate
             if to_disk:
-                self._keep(event_id, waiting)
+                self._keep(event_id, self.flac(event_id) or b"", waiting)
             sizes = {name: held.nbytes for name, (held, _) in self._memory.items()}
             for name in _surplus(sizes, self.settings.memory_megabytes, waiting):
                 del self._memory[name]
 
+    def keep_whole(self, event_id: str, flac: bytes, waiting: Sequence[str] = ()) -> None:
+        """In place of its opening on disk. One that outweighs the quota would only empty the folder."""
+        with self._lock:
+            if len(flac) <= self.settings.quota_megabytes * 1e6:
+                self._keep(event_id, flac, waiting)
+
     def flac(self, event_id: str) -> bytes | None:
-        from osard.storage.clips import Audio
+        """The event's opening, which is as much as teaching takes."""
+        from osard.storage.clips import Audio, opening_of
 
         if held := self._memory.get(event_id):
             return Audio(held[0].astype(np.float32), held[1]).to_flac()
+        stored = self._read(event_id)
+        return stored and opening_of(stored, self.settings.lead_seconds + LONGEST_SECONDS + 1)
+
+    def recording(self, event_id: str) -> bytes | None:
+        """All that is held of the event."""
+        return self._read(event_id) or self.flac(event_id)
+
+    def _read(self, event_id: str) -> bytes | None:
         try:
             return self._path(event_id).read_bytes() if event_id in self._disk else None
         except OSError:
@@ -98,8 +114,7 @@ class RecentAudio:
         except OSError as error:
             self.fault = f"cannot delete a clip in {self._folder}: {error.strerror}"
 
-    def _keep(self, event_id: str, waiting: Sequence[str]) -> None:
-        content = self.flac(event_id) or b""
+    def _keep(self, event_id: str, content: bytes, waiting: Sequence[str]) -> None:
         try:
             if shutil.disk_usage(self._folder.parent).free < FREE_SPACE_FLOOR_BYTES:
                 self.fault = (

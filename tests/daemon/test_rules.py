@@ -72,15 +72,6 @@ def test_a_clip_waits_for_its_alert():
     assert [type(event) for event in events] == [Alert, Clip, End]
 
 
-@pytest.fixture
-def central_europe():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
-        time.tzset()
-        yield
-    time.tzset()
-
-
 @pytest.mark.parametrize(
     ("hours", "start", "heard"),
     [
@@ -146,10 +137,7 @@ def test_a_lasting_sound_at_night(rig):
             return daemon.ask("events", label="smoke_alarm")["events"]
 
         before, samples = len(cries()), laid(noise(seconds + 10), (2, smoke_alarm(seconds)))
-        for part in np.array_split(samples, 8):  # so that the ring never overflows
-            heard = daemon.source()["audio_received_seconds"] + len(part) / RATE
-            daemon.hall.send(part)
-            until(lambda heard=heard: daemon.source()["audio_received_seconds"] >= heard)
+        daemon.hall.send(samples)
         until(lambda: len(found := cries()) > before and found[0]["duration"])
         return cries()[0]
 

@@ -14,8 +14,10 @@ from bench.material import RATE, report, seconds_of
 from osard.backbone.files import backbone_file
 from osard.sources.decoding import read_clip
 from osard.storage.journal import FILE_NAME, Delivery, Journal, Record
+from osard.storage.models import ModelStore
 from osard.teaching.job import clip_to_send
 from rig.daemon import OSARD, Daemon, Pipe
+from rig.journals import fill_journal
 
 
 def made_up_classes(material, classes, clips):
@@ -158,3 +160,22 @@ def journal(material):
             )
         daemon.close()
         pipe.close()
+    _label_report(material)
+
+
+def _label_report(material):
+    """The worst case: every event has the label, which is a taught one."""
+    count, folder, label = 500_000, material.folder / "report", material.taught[0]
+    (folder / "state").mkdir(parents=True)
+    identity = ModelStore(material.model()).current().identity(label)
+    details = {"identity": identity, "scores": dict.fromkeys("abcde", 0.123)}
+    fill_journal(folder / "state" / FILE_NAME, count, time.time() - 15 * count, 15, label, details)
+    pipe = Pipe(folder / "pipe")
+    daemon = Daemon(
+        folder, backbone_file(), model=material.model(), sources={"hall": pipe.config}
+    ).start()
+    for name in ("report.html", "report.csv"):
+        seconds = seconds_of(*OSARD, "report", label, "-o", folder / name, "--config", daemon.path)
+        report(f"`osard report -o {name}`, {count} events", seconds, unit=" s")
+    daemon.close()
+    pipe.close()

@@ -43,6 +43,15 @@ async function showTimeline(query, status, events) {
   timelineFor = wanted;
 }
 
+function showReportLinks(query) {
+  const filter = String(new URLSearchParams(query)), list = byId("reports");
+  if (list.dataset.filter === filter) return;
+  list.dataset.filter = filter;
+  const link = (format, text) => make("a", { href: `${withToken("report")}&format=${format}&${filter}` }, text);
+  const links = ["Report by day and hour: ", link("html", "page"), ", ", link("csv", "CSV"), ", or ", link("zip", "both with the clips"), "."];
+  list.replaceChildren(...(query.label ? links : ["Choose a label for a report by day and hour."]));
+}
+
 pages.history = {
   everySeconds: 3,
   enter() {
@@ -55,6 +64,7 @@ pages.history = {
   async update(status) {
     const query = {};
     for (const [key, value] of chosenFilters()) query[key] = ["since", "until"].includes(key) ? Date.parse(value) / 1000 : value;
+    showReportLinks(query);
     const { events } = await read("events", { ...query, limit: shownLength, explain_audio: true });
     byId("older").hidden = events.length < shownLength || shownLength === MOST_SHOWN;
     syncList(byId("journal"), events, (event) => event.id, eventRow);

@@ -1,5 +1,6 @@
 """The journal, as History and the threshold slider read it."""
 
+import base64
 from collections.abc import Iterable
 from typing import Any, TypedDict
 
@@ -10,6 +11,7 @@ from osard.names import UNKNOWN
 from osard.storage import history
 from osard.storage.history import Naming, Query, Timeline
 from osard.storage.journal import iso_time
+from osard.storage.tally import Tally, tally
 
 PREVIEWED_EVENTS = 200
 SETTLE_SECONDS = 2.0
@@ -50,6 +52,20 @@ def events(runtime: Runtime, request: requests.Events) -> Result:
 
 def timeline(runtime: Runtime, request: requests.Events) -> Timeline:
     return history.timeline(runtime.event_store.journal.path, _query(request), runtime.model.naming)
+
+
+def report(runtime: Runtime, request: requests.Report) -> Tally:
+    store, query = runtime.event_store, Query(**request.model_dump(exclude={"command", "id"}))
+    store.audio.settle(SETTLE_SECONDS)
+    naming = runtime.model.naming
+    held = {event for event in store.audio.events() if not store.audio.why_missing(event)}
+    return tally(store.journal.path, runtime.setup.config.name, query, naming, held)
+
+
+def recording(runtime: Runtime, request: requests.AboutEvent) -> Result:
+    """Empty where no audio is held."""
+    flac = runtime.event_store.audio.recording(request.event)
+    return {"flac": base64.b64encode(flac or b"").decode()}
 
 
 def preview(runtime: Runtime, request: requests.Preview) -> Preview:
