@@ -26,6 +26,7 @@ COLUMNS = (
     "delivery",
     "id",
     "held_back",
+    "incident",
 )
 Event = dict[str, Any]
 

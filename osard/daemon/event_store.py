@@ -18,6 +18,7 @@ from osard.config.schema import Config
 from osard.core.types import Alert, Clip, End
 from osard.daemon.clip_store import ClipStore
 from osard.daemon.inbox import Inbox, Placing
+from osard.daemon.incidents import Incidents
 from osard.names import UNKNOWN, UNUSUAL
 from osard.outputs.metrics import DELAY_BUCKETS_SECONDS
 from osard.storage.journal import FILE_NAME, Delivery, Journal, Record
@@ -45,6 +46,7 @@ class EventStore:
         self.delay_counts = [0] * len(DELAY_BUCKETS_SECONDS)
         self.delay_sum = 0.0
         self._open: dict[tuple[str, int], Record] = {}
+        self._incidents = Incidents()
         self._ungrouped: dict[Record, _Ungrouped] = {}
         self._unnamed: OrderedDict[tuple[str, int], Record] = OrderedDict()  # by where they start
 
@@ -53,6 +55,8 @@ class EventStore:
         self._open[source, alert.number] = record = self._record(source, alert, began_uptime)
         other = self._same_sound(record, alert.start)
         self.audio.expect(record.id)
+        if not alert.muted:
+            record.details["incident"] = self._incidents.join(record)
         if self.link_to_clip and not alert.muted and self.audio.will_hold(alert.label):
             record.details["clip_url"] = self.link_to_clip(record.id)
         self.journal.add(record)
@@ -76,6 +80,8 @@ class EventStore:
             return None
         self.audio.expect_no_more(record.id)
         duration = round(max(end.end - end.alert.start, 0) / rate, 3)
+        if "incident" in record.details:
+            record.details["loudest"] = self._incidents.leave(record, duration)
         if ungrouped := self._ungrouped.get(record):
             ungrouped.duration = duration
             return None

@@ -83,7 +83,7 @@ class Record:
     def alert(self) -> dict[str, Any]:
         shown: dict[str, Any] = {
             key: self.details[key]
-            for key in ("nearest", "sounds_like", "group", "group_size", "clip_url")
+            for key in ("incident", "nearest", "sounds_like", "group", "group_size", "clip_url")
             if key in self.details
         }
         return {
@@ -98,9 +98,9 @@ class Record:
 
     def ending(self) -> dict[str, Any]:
         alert = self.alert()
-        return {key: alert[key] for key in ("id", "event_type", "source", "time")} | {
-            "duration": self.duration
-        }
+        shared = {key: self.details[key] for key in ("incident", "loudest") if key in self.details}
+        own = {key: alert[key] for key in ("id", "event_type", "source", "time")}
+        return own | {"duration": self.duration} | shared
 
     def in_full(self) -> dict[str, Any]:
         extra = {
