@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection
 from datetime import date, datetime, timedelta
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import TypedDict
 
@@ -45,7 +45,9 @@ class Tally(TypedDict):
 def tally(path: Path, box: str, query: Query, naming: Naming, with_audio: Collection[str]) -> Tally:
     """An event counts in the hour in which it began, and its seconds in the hours that they fill."""
     days: dict[date, Day] = {}
-    spans = np.array(history.spans(path, query, naming), float).reshape(-1, 2)
+    spans = np.fromiter(chain.from_iterable(history.spans(path, query, naming)), float).reshape(
+        -1, 2
+    )
     if len(spans):
         starts, durations = spans[np.argsort(spans[:, 0])].T
         ends = np.minimum(starts + durations, query.until or np.inf)
