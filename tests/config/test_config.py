@@ -1,3 +1,4 @@
+import re
 import shutil
 from contextlib import suppress
 
@@ -200,3 +201,11 @@ VALUES = st.recursive(
 def test_any_text_loads_or_is_refused_in_words(load, text):
     with suppress(UserError):
         assert differences(load(text), load(text)) == []
+
+
+def test_every_recipe_is_a_valid_configuration(tmp_path):
+    recipes = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.DOTALL)
+    assert len(recipes) >= 3
+    for recipe in recipes:
+        (tmp_path / "osard.yaml").write_text(recipe)
+        assert schema.load_config(tmp_path / "osard.yaml").labels

@@ -101,17 +101,15 @@ def test_a_week_of_one_sound_as_a_report(rig, osard, model, tmp_path):
     rng = np.random.default_rng(2)
     bout = [(3 + 1.5 * k, synthetic.sound("knock", rng)) for k in range(19)]
     samples = laid(noise(43), *bout, (38, synthetic.sound("whistle", rng)))
-    soundfile.write(tmp_path / "yard.wav", samples, RATE)
     daemon = rig.daemon(
         model=model,
-        sources={"yard": {"file": tmp_path / "yard.wav", "speed": 10}, "hall": rig.pipe().config},
         labels={"knock": {"hold_seconds": 4}},
         clips={"keep": True, "keep_speech": True, "labels": ["knock"]},
     )
     daemon.state.mkdir()
     six_days_ago = datetime.now().timestamp() - 6 * 86_400
     fill_journal(daemon.state / FILE_NAME, 60, six_days_ago, 8640, "knock", {})
-    daemon.start()
+    daemon.start().hall.send(samples)
     until(lambda: [e for e in daemon.ask("events", label="whistle")["events"] if e["has_audio"]])
     words = ("report", "knock", "--since", "7d", "--config", daemon.path, "-o")
     osard(*words, tmp_path / "running.zip")
