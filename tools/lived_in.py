@@ -12,11 +12,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from everyday.material import ACTIVITIES, RATE, Library, Place, load, pick
 from everyday.signatures import drifted, take_of
 from osard.assembly.listening import listening
 from osard.assembly.loading import load_model
+from osard.assembly.usual import UsualSounds
 from osard.backbone.network import find_backbone
 from osard.core.scorer import DetectorConfig
 from osard.evaluation.days import Tally
@@ -24,6 +26,8 @@ from osard.evaluation.scenes import Span, alerts_in
 from osard.generated import devices
 from osard.names import IGNORED, UNUSUAL
 from osard.recognisers.catalogue import ALARMS, ENTRIES
+from osard.recognisers.everyday import unit
+from osard.recognisers.novelty import Novelty
 from osard.recognisers.recipe import Recipe
 from osard.storage.clips import Audio
 from osard.storage.models import ModelStore
@@ -248,6 +252,33 @@ def unusual(data):
     report("unusual", tally)
 
 
+def month(data):
+    """Thirty days of 1,200 sounds, saved every hour: the vectors of a busy hour's, each moved a little."""
+    home, first = next(homes(data)), Novelty(find_backbone())
+    alerts_in(home.day(home.others(250), (0, 15))[0], RATE, DetectorConfig((first,)))
+    vectors = first.arrays()["vectors"].astype("f4")
+    with tempfile.TemporaryDirectory() as folder:
+        usual = UsualSounds(Path(folder))
+        memory = usual.own("hall", first)
+        for day in range(1, 31):
+            began, written = time.process_time(), 0
+            for _ in range(24):
+                heard = home.rng.choice(vectors, 50) + home.rng.normal(
+                    0, 0.01, (50, vectors.shape[1])
+                )
+                for vector in unit(heard).astype("f4"):
+                    memory.pass_time(72)
+                    memory.hear(vector)
+                usual.save()
+                written += (state := sum(path.stat().st_size for path in Path(folder).iterdir()))
+            if day in (2, 10, 20, 30):
+                print(
+                    f"day {day}: {state / 1e6:.1f} MB of state, {written / 1e6:.0f} MB written, "
+                    f"{time.process_time() - began:.1f} s of processor time, "
+                    f"{psutil.Process().memory_info().rss / 1e6:.0f} MB resident"
+                )
+
+
 def cost(data):
     """The processor time that each scorer adds to an hour of television and music."""
     home, backbone = next(homes(data)), find_backbone()
@@ -278,7 +309,8 @@ def cost(data):
 
 def main():
     rows = {
-        row.__name__: row for row in (alarms, signatures, kinds, ignored, ready_made, unusual, cost)
+        row.__name__: row
+        for row in (alarms, signatures, kinds, ignored, ready_made, unusual, month, cost)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)

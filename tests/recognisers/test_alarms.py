@@ -62,7 +62,9 @@ def test_a_fan_that_comes_on_does_not_swallow_the_next_alarm():
 
 def test_four_alarms_over_talk_are_four_events():
     samples = laid(noise(130) + babble(130), *((5 + 30 * k, smoke_alarm(11)) for k in range(4)))
-    assert [start for _, start, _ in spans(samples)] == [5, 35, 65, 95]
+    assert spans(samples) == [
+        ("smoke_alarm", start, pytest.approx(start + 10.5, abs=0.5)) for start in (5, 35, 65, 95)
+    ]
 
 
 @pytest.mark.parametrize("name", ["smoke-0800.wav", "smoke-1151.wav"])

@@ -24,7 +24,7 @@ from osard.recognisers.signatures import LOGITS_PER_STEP, Signatures, likely_pla
 from osard.recognisers.weibull import level_passed_by
 
 SIGNALS, SCENES, WINDOW_FRAMES = 10, 560, 13
-FALSE_PER_SIGNAL_HOUR, TRIALS = 0.01, 360
+FALSE_PER_SIGNAL_HOUR, TRIALS = 0.04, 360
 HEARD_OVER = (*ACTIVITIES, "music", "music")
 LOW_THRESHOLD = 2.0  # while calibrating, so that the whole tail is reported
 HOP = round(FINE_HOP_SECONDS * RATE)
