@@ -15,7 +15,7 @@ TAIL_SHARE, EVERYDAY_MARGIN = 0.02, 0.47
 # Of a label's held-out takes, for a brief sound and for one that lasts: more costs the home scenes
 # F1. Even of a brief sound's takes, the half under other sound reach the last look.
 MOST_REJECTED, LASTING_SHARE = {True: 0.55, False: 0.24}, 0.7
-IGNORED_LEEWAY = 0.02  # at 0.05, one knock in five passed for an ignored door
+IGNORED_LEEWAY = 0.03  # at 0.05, one knock in five passed for an ignored door
 
 
 def boundary(held_out_median: float, labels: int) -> float:

@@ -67,7 +67,25 @@ SYNONYMS = {
     "water": ("water_tap", "water_tap_faucet"),
 }
 # The percentage found, and false alerts an hour.
-IN_BUSY_ROOMS = {"x": (1, 0.1)}
+IN_BUSY_ROOMS = {
+    "baby_cry": (57, 1.5),
+    "cat": (40, 0.6),
+    "cough": (45, 2.3),
+    "dog_bark": (60, 0.9),
+    "doorbell": (75, 0.0),
+    "glass_break": (35, 0.9),
+    "gunshot": (8, 0.0),
+    "knock": (65, 1.1),
+    "laughter": (45, 7.9),
+    "phone_ring": (82, 3.4),
+    "scream": (52, 1.7),
+    "siren": (57, 0.6),
+    "speech": (58, 0.0),
+    "water": (96, 1.3),
+    "smoke_alarm": (100, 0.0),
+    "co_alarm": (100, 0.0),
+    "unusual": (71, 1.9),
+}
 _OURS = {name: name for name in (*ALARMS, *ENTRIES, UNUSUAL)} | {
     synonym: name for name, synonyms in SYNONYMS.items() for synonym in synonyms
 }

@@ -47,7 +47,9 @@ def test_a_pipe_with_an_inverted_channel_gives_its_alerts(rig, model):
     pipe.room = np.repeat(pipe.room, 2)
     daemon = rig.daemon(sources={"hall": pipe.config | {"channels": 2}}, model=model).start()
     pipe.send(wired(1, -1))
-    assert [event["event_type"] for event in daemon.events(2)][-2:] == ["knock", "doorbell"]
+    # The hiss that comes with the sounds may be an unknown one, if the idle room was heard first.
+    until(lambda: "doorbell" in daemon.source()["events"])
+    assert daemon.source()["events"] | {"unknown": 0} == {"knock": 1, "doorbell": 1, "unknown": 0}
 
 
 def test_a_microphone_with_an_inverted_channel_is_heard(rig, tmp_path):
