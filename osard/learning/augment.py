@@ -26,7 +26,7 @@ QUIET_ROOM_SNR_DB = (25.0, 45.0)
 OVER_ACTIVITY_DB = (0.0, 17.0)
 SPEED_SPREAD = 0.06
 POOL_SIZE = 32
-CAMERA_HZ = 3800
+CAMERA_HZ, CAMERA_SHARE = 3800, 0.3
 SHORTEST_LEAD_SECONDS = 0.3
 
 
@@ -160,7 +160,7 @@ class Augmenter:
             begins = range(self._lead - self.rate // 10, self._lead + self.rate // 3)
         sound, noise = fft.irfft(spectrum, self._size), pool[rng.integers(len(pool))]
         audio = self._mix(sound, noise, rng.uniform(*snr_db), rng)
-        audio = self._through_camera(audio) if rng.random() < 0.15 else audio
+        audio = self._through_camera(audio) if rng.random() < CAMERA_SHARE else audio
         return first_looks(audio, self.rate, begins)
 
     def play_as_recorded(
