@@ -27,11 +27,12 @@ def main(name):
     folder.mkdir()
     examples = [
         Example(
-            "doorbell",
+            label,
             f"{k}.wav",
             "",
-            Audio(synthetic.sound("doorbell", rng), synthetic.RATE).to_flac(),
+            Audio(synthetic.sound(label, rng), synthetic.RATE).to_flac(),
         )
+        for label in ("doorbell", "whistle")  # a signature and a kind
         for k in range(3)
     ]
     for method in METHODS:

@@ -26,8 +26,19 @@ QUIET_ROOM_SNR_DB = (25.0, 45.0)
 OVER_ACTIVITY_DB = (0.0, 17.0)
 SPEED_SPREAD = 0.06
 POOL_SIZE = 32
-CAMERA_HZ, CAMERA_SHARE = 3800, 0.3
+CAMERA_HZ = 3800
 SHORTEST_LEAD_SECONDS = 0.3
+
+
+@dataclass(frozen=True)
+class Shares:
+    """Of the takes: played while something else is going on, and heard through a camera."""
+
+    busy: float
+    camera: float
+
+
+MOSTLY_QUIET, LIVED_IN = Shares(0, 0.15), Shares(0.5, 0.3)
 
 
 @dataclass(frozen=True)
@@ -103,9 +114,9 @@ class Augmenter:
     """A pool of noises and rooms, which are dearer to make than to use."""
 
     def __init__(
-        self, rate: int, backgrounds: Sequence[Floats] = (), busy_share: float = 0
+        self, rate: int, backgrounds: Sequence[Floats] = (), shares: Shares = MOSTLY_QUIET
     ) -> None:
-        self.rate, self._busy_share = rate, busy_share
+        self.rate, self._shares = rate, shares
         self._lead, self._length = int(LEAD_IN_SECONDS * rate), int(EXCERPT_SECONDS * rate)
         self._size = fft.next_fast_len(self._length + int(0.7 * rate), real=True)
         self._hertz = fft.rfftfreq(self._size, 1 / rate).astype(np.float32)
@@ -155,12 +166,12 @@ class Augmenter:
         own = [*self._backgrounds, *([] if prepared.noise is None else [prepared.noise])]
         pool = own if own and rng.random() < 0.4 else self._noises
         snr_db, begins = SNR_DB, None
-        if self._busy_share and rng.random() < self._busy_share:
+        if self._shares.busy and rng.random() < self._shares.busy:
             pool, snr_db = self._activities, OVER_ACTIVITY_DB
             begins = range(self._lead - self.rate // 10, self._lead + self.rate // 3)
         sound, noise = fft.irfft(spectrum, self._size), pool[rng.integers(len(pool))]
         audio = self._mix(sound, noise, rng.uniform(*snr_db), rng)
-        audio = self._through_camera(audio) if rng.random() < CAMERA_SHARE else audio
+        audio = self._through_camera(audio) if rng.random() < self._shares.camera else audio
         return first_looks(audio, self.rate, begins)
 
     def play_as_recorded(

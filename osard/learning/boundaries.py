@@ -15,7 +15,8 @@ TAIL_SHARE, EVERYDAY_MARGIN = 0.02, 0.47
 # Of a label's held-out takes, for a brief sound and for one that lasts: more costs the home scenes
 # F1. Even of a brief sound's takes, the half under other sound reach the last look.
 MOST_REJECTED, LASTING_SHARE = {True: 0.55, False: 0.24}, 0.7
-IGNORED_LEEWAY = 0.03  # at 0.05, one knock in five passed for an ignored door
+# An ignored sound raises no false alert, but must not hide what is near it, as a door would a knock.
+IGNORED_LEEWAY, IGNORED_MARGIN = 0.12, 0.2
 
 
 def boundary(held_out_median: float, labels: int) -> float:
@@ -51,5 +52,6 @@ def stricter_by(
         brief = np.mean(np.array(looks) == len(LOOK_SECONDS)) < LASTING_SHARE
         affordable[label] = np.quantile(held_out[truth == label, label], MOST_REJECTED[bool(brief)])
     stricter = np.maximum(np.minimum(tails + EVERYDAY_MARGIN, affordable) - least, 0)
-    stricter[:, list(data.ignored)] = -IGNORED_LEEWAY
+    ignored = list(data.ignored)
+    stricter[:, ignored] = np.maximum(tails[:, ignored] + IGNORED_MARGIN - least, -IGNORED_LEEWAY)
     return np.asarray(stricter)

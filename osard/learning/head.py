@@ -12,6 +12,7 @@ from scipy import linalg
 from osard.core.scorer import DEFAULT_THRESHOLD
 from osard.core.tuned import LOOK_SECONDS
 from osard.core.types import Floats, Ints, Look
+from osard.learning.augment import LIVED_IN
 from osard.learning.blocks import EMBEDDING_SIZES, balanced_scale, blocks
 from osard.learning.boundaries import everyday_tail, inclusion_curve, stricter_by
 from osard.learning.learner import STRANGER, Dataset, Fitted, Learner, Take, report_of
@@ -35,7 +36,7 @@ EVERYDAY_SHARES = (0.2, 0.04)  # of the hidden layer and of the kinds, against a
 class HeadLearner(Learner):
     rate = 16_000
     strangers = 250
-    busy_share = 0.5
+    shares = LIVED_IN
 
     def takes_per_clip(self, clips: int) -> int:
         return int(np.clip(np.ceil(TAKES_IN_ALL / clips), 1, MOST_TAKES_PER_CLIP))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from osard.backbone.network import Backbone
 from osard.core.types import Arrays, Look
+from osard.learning.augment import MOSTLY_QUIET
 from osard.names import UNKNOWN
 from osard.recognisers import model
 from osard.recognisers.head import backbone_for
@@ -59,7 +60,7 @@ class Fitted:
 class Learner(ABC):
     rate: int
     strangers: int  # generated sounds, which belong to no label
-    busy_share = 0.0  # of the takes, played while something else is going on
+    shares = MOSTLY_QUIET
 
     def __init__(
         self, recipe: Recipe, backbone: Backbone | None, progress: Progress = no_progress

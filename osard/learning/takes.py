@@ -52,7 +52,7 @@ class Takes:
         return Augmenter(
             rate,
             [self.audio(clip_id, "a background").at(rate) for clip_id in self._backgrounds],
-            self._learner.busy_share,
+            self._learner.shares,
         )
 
     def audio(self, clip_id: str, name: str) -> Audio:
