@@ -11,7 +11,7 @@ from osard.learning.patterns import RATE, STRIDE, Pattern, best_starts, joined, 
 from osard.recognisers.sections import Sections
 from osard.recognisers.signatures import LEAST_SHARE, MOST_APART, Places, logits_at
 
-NEIGHBOURS, FIRST_TRIED, LONGEST_SECONDS = 6, 10, 30
+NEIGHBOURS, LONGEST_SECONDS = 6, 30
 DEVICE_STEADINESS = 0.45  # a tune in a lively room has 0.5; of everyday clips, horns and bells do
 MOST_OF_A_LABEL = 0.7
 MOST_SECTIONS = 600
@@ -66,15 +66,14 @@ def found_in(sections: Sections | None, pattern: Pattern) -> dict[int, int]:
     return {int(at): int(starts[at]) for at in likely[logits >= 0]}
 
 
-def _introduce(own: Sequence[Candidate]) -> None:
+def _introduce(first: Candidate, neighbours: Sequence[Candidate]) -> None:
     """Finds partners among neighbours, since examples of one signal are taught together."""
-    for number, first in enumerate(own):
-        for second in own[max(number - NEIGHBOURS, 0) : number + NEIGHBOURS + 1]:
-            if second.recording == first.recording or second in first.partners or not first.starts:
-                continue
-            if len(found_in(first.sections, second.pattern)) >= min(len(first.starts) / 2, 2):
-                first.partners.append(second)
-                second.partners.append(first)
+    for second in neighbours if first.starts else ():
+        if second.recording == first.recording or second in first.partners:
+            continue
+        if len(found_in(first.sections, second.pattern)) >= min(len(first.starts) / 2, 2):
+            first.partners.append(second)
+            second.partners.append(first)
 
 
 def signals_among(own: Sequence[Candidate], each_alone: bool) -> list[list[Candidate]]:
@@ -84,10 +83,16 @@ def signals_among(own: Sequence[Candidate], each_alone: bool) -> list[list[Candi
     """
     if len({candidate.recording for candidate in own}) == 1 and not each_alone:
         return [[candidate] for candidate in own if candidate.starts]
-    for tried in (own,) if each_alone or len(own) <= FIRST_TRIED else (own[:FIRST_TRIED], own):
-        _introduce(tried)
-        if not each_alone and sum(c.repeats for c in tried) < MOST_OF_A_LABEL * len(tried):
-            return []
+    alone = 0
+    for number, candidate in enumerate(own):
+        _introduce(candidate, own[max(number - NEIGHBOURS, 0) : number + NEIGHBOURS + 1])
+        alone += not candidate.partners
+        if not each_alone and alone > max(
+            (1 - MOST_OF_A_LABEL) * min(len(own), 3 * NEIGHBOURS + number), 2
+        ):
+            return []  # most labels are no signal, and it takes a few examples to see that
+    if not each_alone and sum(candidate.repeats for candidate in own) < MOST_OF_A_LABEL * len(own):
+        return []
     signals: list[list[Candidate]] = []
     for candidate in (c for c in own if c.is_signal):
         met = [signal for signal in signals if set(signal) & set(candidate.partners)]

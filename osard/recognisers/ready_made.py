@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from osard.backbone.network import Backbone
+from osard.backbone.network import WINDOW_FRAMES, Backbone
 from osard.core.scorer import Role, Scorer, calibrated, from_logits
 from osard.core.spectra import Window
 from osard.core.types import Arrays, Floats
@@ -17,6 +17,7 @@ SURE_BY, IN_A_ROW_SECONDS = 2.0, 0.6
 # While people talk or cook, a doubtful sound is more of that.
 ACTIVITIES, GOING_ON_SECONDS, GOING_ON_ODDS = ("talk", "music", "kitchen", "places"), 12.0, 25.0
 LOGITS_PER_STEP = 1.5
+LEAST_RISE = 2.0  # of a magnitude, in 40 ms and an eighth of the bands
 LEAST_SCORE = 0.12
 SOUNDING_SECONDS = 0.6  # of the window's second: what it names is most often in its latter part
 
@@ -51,6 +52,13 @@ def in_a_row(now: Floats, before: Floats) -> Floats:
     return np.asarray(np.maximum((now + before) / 2, now - SURE_BY))
 
 
+def _rises(mels: Floats) -> bool:
+    """Whether the last second holds more than the patter and gusts of a steady noise."""
+    coarse = mels.reshape(len(mels) // 4, 4, 8, -1).sum(axis=(1, 3))
+    usual = np.sort(coarse, axis=0)[len(coarse) * 2 // 5]
+    return bool((coarse[-WINDOW_FRAMES // 4 :] > LEAST_RISE * usual + 1e-3 * usual.max()).any())
+
+
 class ClassGroups:
     """The backbone's highest logit in each group of AudioSet classes."""
 
@@ -82,6 +90,8 @@ class ReadyMade(Scorer):
         self._thresholds = np.array([thresholds[name] for name in ours.values()])
 
     def score_window(self, window: Window) -> Floats | None:
+        if not window.earlier.get((self, "heard")) and not _rises(window.mels):
+            return None
         vector, summaries = window_vector(window.mels, self._backbone)
         ours, others = np.split(self._groups.logits(summaries), [len(self._entries)])
         scores = calibrated(from_logits(others, 1), SINGLE_CLASS_THRESHOLD)
@@ -98,4 +108,5 @@ class ReadyMade(Scorer):
             int(column): (float(scores[column]), SOUNDING_SECONDS, 0.0)
             for column in np.flatnonzero(scores > LEAST_SCORE)
         }
+        window.for_next[self, "heard"] = bool(found)
         return window.on_grid(len(self.labels), found) if found else None
