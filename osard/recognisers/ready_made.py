@@ -91,6 +91,8 @@ class ReadyMade(Scorer):
 
     def score_window(self, window: Window) -> Floats | None:
         if not window.earlier.get((self, "heard")) and not _rises(window.mels):
+            if self in window.earlier:  # a pause in the talk is not the end of it
+                window.for_next[self] = None, window.earlier[self][1]
             return None
         vector, summaries = window_vector(window.mels, self._backbone)
         ours, others = np.split(self._groups.logits(summaries), [len(self._entries)])
