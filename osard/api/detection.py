@@ -1,11 +1,13 @@
 """Hearing a recording, an array, or audio as it arrives."""
 
+import copy
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
+from typing import Self
 
 from osard.api.arguments import PathLike, Samples, as_frames, checked_rate, path_or_none
 from osard.assembly.detections import Detection, as_they_happen, blocks_of, detections_in
@@ -46,6 +48,12 @@ class Replay:
                 "`hours` is not applied; to apply it, say when the audio began with --start, "
                 "or `start` in Python"
             )
+
+    def telling(self, notify: Callable[[str], None]) -> Self:
+        """The same settings, with notices and what rules hold back told to `notify`."""
+        other = copy.copy(self)
+        other._notify = other._on_held_back = notify
+        return other
 
     def detector(self, rate: int) -> core.Detector:
         return core.Detector(

@@ -1,17 +1,26 @@
 import json
 import sys
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import click
 
+from osard.cli.cores import on_every_core, usable_cores
 from osard.cli.shared import PATH, moment, notice
 from osard.errors import UserError
 
 if TYPE_CHECKING:
     from osard import Detection
+    from osard.api.detection import Replay
+
+# What there is to say of a file: that it begins, an alert, a notice, or why it cannot be read.
+News: TypeAlias = "Path | Detection | str | UserError"
 
 
 def _row(found: "Detection") -> str:
@@ -25,6 +34,38 @@ def _row(found: "Detection") -> str:
 
 def _json_line(found: "Detection") -> str:
     return json.dumps({key: value for key, value in asdict(found).items() if value is not None})
+
+
+class _Printer:
+    def __init__(self, as_table: bool) -> None:
+        self.faults: list[str] = []
+        self._as_table = as_table
+
+    def show(self, news: News) -> None:
+        if isinstance(news, Path):
+            if self._as_table:
+                click.echo(f"{news}\n{'start':>9} {'end':>9} {'decided':>9}  confidence  label")
+        elif isinstance(news, str):
+            notice(news)
+        elif isinstance(news, UserError):
+            self.faults.append(str(news))
+        else:
+            click.echo(_row(news) if self._as_table else _json_line(news))
+
+
+def _hear(replay: "Replay", path: Path, tell: Callable[[News], None]) -> None:
+    tell(path)
+    try:
+        for found in replay.telling(tell).of_file(path):
+            tell(found)
+    except UserError as error:
+        tell(error)
+
+
+def _transcript(replay: "Replay", path: Path) -> list[News]:
+    told: list[News] = []
+    _hear(replay, path, told.append)
+    return told
 
 
 @click.command()
@@ -66,6 +107,7 @@ def detect(
     """Run the daemon's pipeline over recordings.
 
     Prints a JSON line for each alert, or a table on a terminal. Times are seconds into the file.
+    Several files are heard on every core, and printed in the order given.
     """
     from osard.api.detection import Replay
 
@@ -75,14 +117,13 @@ def detect(
         )
     began = None if start is None else datetime.fromtimestamp(start, UTC)
     replay = Replay(folder, listen, config_path, source, notice, began, on_held_back=notice)
-    faults, as_table = [], sys.stdout.isatty()
-    for path in files:
-        if as_table:
-            click.echo(f"{path}\n{'start':>9} {'end':>9} {'decided':>9}  confidence  label")
-        try:
-            for found in replay.of_file(path):
-                click.echo(_row(found) if as_table else _json_line(found))
-        except UserError as error:
-            faults.append(str(error))
-    if faults:
-        raise UserError("\n".join(faults))
+    printer = _Printer(as_table=sys.stdout.isatty())
+    if len(files) == 1 or usable_cores() == 1:
+        for path in files:
+            _hear(replay, path, printer.show)
+    else:
+        with closing(on_every_core(partial(_transcript, replay), files)) as transcripts:
+            for news in chain.from_iterable(transcripts):
+                printer.show(news)
+    if printer.faults:
+        raise UserError("\n".join(printer.faults))
