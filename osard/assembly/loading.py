@@ -1,7 +1,7 @@
 """Stored models, made ready to hear."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 from osard.backbone.network import Backbone
 from osard.core.scorer import Scorer
@@ -9,6 +9,12 @@ from osard.core.types import Arrays
 from osard.errors import UserError
 from osard.recognisers.model import scorers_of
 from osard.storage.models import Manifest, ModelStore
+
+
+class ModelSummary(TypedDict):
+    version: int
+    method: str
+    labels: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +39,7 @@ class Loaded:
             raise UserError(f"the model's arrays do not fit its method: {error!r}") from None
         return cls(manifest, scorers)
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> ModelSummary:
         return {
             "version": self.manifest.version,
             "method": self.manifest.recipe.method,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from pathlib import Path
 
-from osard.assembly.hearing import hearing
+from osard.assembly.from_config import assemble
 from osard.assembly.tuning import Tuning
 from osard.assembly.usual import UsualSounds
 from osard.config import installed
@@ -46,9 +46,9 @@ def replay_config(
         names = listen.split(",") if isinstance(listen, str) else listen
         own = own.model_copy(update={"listen": tuple(filter(None, map(str.strip, names)))})
     config = config.model_copy(update={"model": model or config.model, "sources": {name: own}})
-    heard = hearing(config, with_model=bool(model or config_path))
-    tuning = Tuning(config, Overrides(None), [heard.own] if heard.own else [], heard.listening)
-    for text in (*heard.notices, *tuning.unused_keys()):
+    parts = assemble(config, with_model=bool(model or config_path))
+    tuning = Tuning(config, Overrides(None), [parts.own] if parts.own else [], parts.listening)
+    for text in (*parts.notices, *tuning.unused_keys()):
         notify(text)
     return tuning.detector_config(name, UsualSounds(None))
 

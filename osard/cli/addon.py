@@ -61,7 +61,7 @@ def settings_from(
         "sources": sources,
         "listen": options["listen"] or None,
         "mqtt": mqtt,
-        "console": console,
+        "console": console | {"clip_url": options.get("clip_url") or None},
     }
     for key, value in more.items():
         both = isinstance(value, dict) and isinstance(settings.get(key), dict)

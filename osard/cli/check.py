@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import click
@@ -17,9 +16,10 @@ def check(config_path: Path | None) -> None:
     from osard.daemon.setup import prepare
     from osard.storage.overrides import Overrides
 
-    if os.geteuid() and config_path is None and installed.is_installed():
+    config_path = installed.act_as_service(config_path)
+    if config_path is None and installed.is_installed():
         raise UserError("run `sudo osard check` to check the service, or give --config a file")
-    config = load_config(config_path := installed.act_as_service(config_path))
+    config = load_config(config_path)
     setup = prepare(config)
     tuning = Tuning(config, Overrides(None), setup.taught(None), setup.listening)
     own = setup.own and setup.own.manifest

@@ -1,10 +1,12 @@
 """Short requests to the running daemon."""
 
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import click
 
-from osard.cli.shared import PATH, ask_daemon, config_option, notice
+from osard.cli.client import ask_daemon, stopped_config
+from osard.cli.shared import PATH, config_option, notice
 from osard.errors import UserError
 
 
@@ -28,7 +30,13 @@ def reload(config_path: Path | None) -> None:
 @config_option
 def console(metrics: bool, config_path: Path | None) -> None:
     """Print the web console's link."""
-    click.echo("\n".join(ask_daemon(config_path, "console")["metrics" if metrics else "console"]))
+    links = ask_daemon(config_path, "console")["metrics" if metrics else "console"]
+    click.echo("\n".join(links))
+    if not metrics and len(links) == 1 and (local := urlsplit(links[0])).hostname == "127.0.0.1":
+        notice(
+            "to open it on another computer, first run "
+            f"`ssh -L {local.port}:{local.netloc} HOST` there, with this machine's name for HOST"
+        )
 
 
 @click.command("set")
@@ -49,7 +57,6 @@ def set_live(config_path: Path | None, **fields: object) -> None:
 @config_option
 def push(folder: Path | None, config_path: Path | None) -> None:
     """Send a model to every box that shares the key."""
-    from osard.config.installed import act_as_service
     from osard.config.schema import load_config
     from osard.daemon.control import NotRunningError
     from osard.outputs.fleet_client import push as push_model
@@ -61,7 +68,7 @@ def push(folder: Path | None, config_path: Path | None) -> None:
             else ask_daemon(config_path, "push")
         )
     except NotRunningError:
-        config = load_config(act_as_service(config_path))
+        config = stopped_config(config_path)
         result = push_model(config, config.model_dir)
     click.echo(
         f"Pushed version {result['version']} ({', '.join(result['labels'])}) to the group "

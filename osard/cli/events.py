@@ -9,7 +9,8 @@ from typing import Any
 
 import click
 
-from osard.cli.shared import ask_daemon, config_option, moment, stopped_daemon
+from osard.cli.client import ask_daemon, stopped_journal
+from osard.cli.shared import config_option, moment
 from osard.outputs.spreadsheet import as_text
 
 PAGE = 5000
@@ -40,7 +41,7 @@ def _reader(config_path: Path | None, as_raised: bool) -> Callable[..., list[Eve
     except NotRunningError as error:
         from osard.storage.history import Query, search
 
-        _, path = stopped_daemon(config_path, error)
+        _, path = stopped_journal(config_path, error)
         return lambda **query: [record.in_full() for record in search(path, Query(**query))]
     return lambda **query: ask_daemon(config_path, "events", as_raised=as_raised, **query)["events"]
 

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import click
 
-from osard.cli.shared import ask_daemon, config_option
+from osard.cli.client import ask_daemon
+from osard.cli.shared import config_option
 from osard.errors import UserError
 
 

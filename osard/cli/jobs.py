@@ -3,7 +3,8 @@ from pathlib import Path
 
 import click
 
-from osard.cli.shared import ask_daemon, config_option, json_option, table
+from osard.cli.client import ask_daemon
+from osard.cli.shared import config_option, json_option, table
 
 
 @click.command()

@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from osard.cli.shared import ask_daemon, config_option, json_option, table
+from osard.cli.client import ask_daemon, stopped_config
+from osard.cli.shared import config_option, json_option, table
 from osard.cli.teach import change, model_option
 from osard.errors import UserError
 from osard.storage.models import ModelStore
@@ -19,7 +20,6 @@ def _read(
     command: str,
     from_folder: Callable[[ModelStore], Mapping[str, Any]],
 ) -> Mapping[str, Any]:
-    from osard.config.schema import load_config
     from osard.daemon.control import NotRunningError
 
     if folder and not folder.is_dir():
@@ -27,7 +27,7 @@ def _read(
     try:
         return from_folder(ModelStore(folder)) if folder else ask_daemon(config_path, command)
     except NotRunningError:
-        config = load_config(config_path)
+        config = stopped_config(config_path)
         on_disk = len(list(config.state_dir.glob("clips/*.flac")))
         return {**from_folder(ModelStore(config.model_dir)), "events_on_disk": on_disk}
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 import click
 
-from osard.cli.shared import PATH, ask_daemon, config_option, moment, notice, stopped_daemon
+from osard.cli.client import ask_daemon, stopped_journal
+from osard.cli.shared import PATH, config_option, moment, notice
 from osard.errors import UserError
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ def _read(config_path: Path | None, **filters: Any) -> "tuple[Tally, Recordings]
     try:
         return cast("Tally", ask_daemon(config_path, "report", **filters)), from_daemon
     except NotRunningError as error:
-        config, journal = stopped_daemon(config_path, error)
+        config, journal = stopped_journal(config_path, error)
 
     from osard.storage.history import Query
     from osard.storage.holdings import holdings_of, naming_of

@@ -1,21 +1,17 @@
 """Options and printing that several commands have in common."""
 
-import os
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from osard.backbone import files
 from osard.recognisers import recipe as recipes
-
-if TYPE_CHECKING:
-    from osard.config.schema import Config
 
 UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -181,45 +177,3 @@ def print_outcome(outcome: Mapping[str, Any]) -> None:
             click.echo(f"'{label}': {row['advice']}.")
     for warning in outcome["warnings"]:
         click.echo(f"Warning: {warning}", err=True)
-
-
-def socket_of(config_path: Path | None) -> Path:
-    """Reads only the two keys that it needs, so that the daemon is the one to judge the rest."""
-    from osard.config import places
-    from osard.config.document import read_document
-
-    keys = read_document(config_path) if config_path else {}
-    named = {
-        key: (config_path or Path()).parent / os.path.expanduser(keys[key])
-        for key in ("control_socket", "state_dir")
-        if isinstance(keys.get(key), str)
-    }
-    own = named.get("control_socket") or places.default_socket(
-        named.get("state_dir") or places.default_state_dir()
-    )
-    return (
-        places.SERVICE_SOCKET
-        if not named and not os.path.exists(own) and places.SERVICE_SOCKET.parent.exists()
-        else own
-    )
-
-
-def ask_daemon(config_path: Path | None, command: str, **fields: Any) -> dict[str, Any]:
-    from osard.daemon.control import ask
-
-    return ask(
-        socket_of(config_path),
-        {"command": command, **{k: v for k, v in fields.items() if v is not None}},
-    )
-
-
-def stopped_daemon(config_path: Path | None, not_running: Exception) -> "tuple[Config, Path]":
-    """Its configuration and its journal. With no journal, all there is to say is `not_running`."""
-    from osard.config.installed import act_as_service
-    from osard.config.schema import load_config
-    from osard.storage.journal import FILE_NAME
-
-    config = load_config(act_as_service(config_path))
-    if not os.path.exists(journal := config.state_dir / FILE_NAME):
-        raise not_running
-    return config, journal

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from osard.cli.shared import ask_daemon, config_option, json_option, table
+from osard.cli.client import ask_daemon
+from osard.cli.shared import config_option, json_option, table
 
 
 def _model(model: dict[str, Any] | None, with_labels: bool = True) -> str:

@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from osard import limits
+from osard.cli.client import ask_daemon, stopped_config
 from osard.cli.shared import (
     PATH,
-    ask_daemon,
     background_option,
     config_option,
     notice,
@@ -49,9 +49,8 @@ def _change_here(folder: Path, command: str, fields: dict[str, Any]) -> None:
 
 
 def _change_while_stopped(config_path: Path | None, command: str, fields: dict[str, Any]) -> None:
-    from osard.config.schema import load_config
 
-    config = load_config(config_path)
+    config = stopped_config(config_path)
     config.state_dir.mkdir(0o700, parents=True, exist_ok=True)
     notice(f"osard is not running, so this changes the model in {config.model_dir}")
     _change_here(config.model_dir, command, fields)

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import click
 
-from osard.cli.shared import ask_daemon, config_option
+from osard.cli.client import ask_daemon, stopped_config
+from osard.cli.shared import config_option
 
 
 @click.command("erase-usual")
@@ -16,9 +17,8 @@ def erase_usual(source: str | None, config_path: Path | None) -> None:
         click.echo(ask_daemon(config_path, "erase_usual", source=source)["note"])
     except NotRunningError:
         from osard.assembly.usual import UsualSounds
-        from osard.config.schema import load_config
 
-        folder = load_config(config_path).state_dir / "usual"
+        folder = stopped_config(config_path).state_dir / "usual"
         if not folder.is_dir():
             raise
         UsualSounds(folder).erase(source)

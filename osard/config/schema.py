@@ -201,12 +201,13 @@ def read_secret(path: Path, key: str) -> str:
 
 
 def differences(old: Config, new: Config) -> list[str]:
-    """One line for each key that changed. Secrets show as stars."""
+    """One line for each key that changed, but not for a new section's defaults. Secrets show as stars."""
     before, after = _flat(old.model_dump()), _flat(new.model_dump())
     lines = [f"sources.{name}: removed" for name in old.sources if name not in new.sources]
     lines += [f"sources.{name}: added" for name in new.sources if name not in old.sources]
     whole = old.sources.keys() ^ new.sources.keys()
-    for key in {**before, **after}:
+    written = _flat(old.model_dump(exclude_unset=True)) | _flat(new.model_dump(exclude_unset=True))
+    for key in written:
         if before.get(key) != after.get(key) and not (key[0] == "sources" and key[1] in whole):
             lines.append(
                 f"{'.'.join(key)}: {before.get(key, 'unset')} -> {after.get(key, 'unset')}"

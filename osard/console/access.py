@@ -8,7 +8,7 @@ import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypedDict
 
 from osard import limits
 from osard.config.schema import Config
@@ -18,6 +18,11 @@ from osard.storage.files import write_atomically
 
 DEFAULT_PORT = 8723
 SHORTEST_TOKEN = 20
+
+
+class Links(TypedDict):
+    console: list[str]
+    metrics: list[str]
 
 
 class Backend(Protocol):
@@ -58,8 +63,10 @@ class ConsoleAccess:
         self.token = _token(self._state_dir / "console.token")
         self.metrics_token = _token(self._state_dir / "metrics.token")
         host = self.settings.host
-        # Several daemons may share a machine, so only a port that was asked for must be free.
-        for port in [self.settings.port] if self.settings.port else [DEFAULT_PORT, 0]:
+        # Several daemons may share a machine, so any free port does, unless one was asked for or
+        # links to clips would then lead elsewhere.
+        is_fixed = self.settings.port or self.clip_links
+        for port in [self.settings.port or DEFAULT_PORT] + [0] * (not is_fixed):
             try:
                 self._socket = socket.create_server(
                     (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -73,7 +80,7 @@ class ConsoleAccess:
                 ).start()
                 return
 
-    def links(self) -> dict[str, list[str]]:
+    def links(self) -> Links:
         if self._socket is None:
             raise UserError(
                 self.fault or "the console is off; remove `console.enabled` and restart"

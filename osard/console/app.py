@@ -1,12 +1,9 @@
 """The routes. One check before every request guards them all."""
 
-import hmac
 import io
-import ipaddress
 import json
 from pathlib import Path
 from typing import cast
-from urllib.parse import urlsplit
 
 from flask import Flask, Response, abort, jsonify, render_template, request, send_file
 from werkzeug.exceptions import HTTPException
@@ -14,6 +11,7 @@ from werkzeug.exceptions import HTTPException
 from osard import limits
 from osard.config.schema import ConsoleConfig
 from osard.console.access import Backend
+from osard.console.guard import guard, visitor
 from osard.console.links import ClipLinks
 from osard.core.logmel import mel_magnitudes, picture
 from osard.errors import UserError
@@ -23,10 +21,6 @@ from osard.storage.clips import Audio
 from osard.storage.tally import Tally
 from osard.teaching.job import clip_to_send
 
-MONITORING = (
-    "show_metrics",
-    "health",
-)  # all that the read-only token, or another machine, may reach
 MOST_COMMAND_BYTES = 100_000
 HEADERS = {
     "Content-Security-Policy": (
@@ -37,51 +31,6 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
-
-
-def _visitor() -> ipaddress.IPv4Address | ipaddress.IPv6Address:
-    return ipaddress.ip_address(request.remote_addr or "")
-
-
-def _guard(
-    settings: ConsoleConfig, token: str, metrics_token: str, links: ClipLinks | None
-) -> None:
-    if links and request.endpoint == "linked_clip" and "signature" in request.args:
-        # A phone has no token, and may be anywhere. The signature is its right to this one clip.
-        event_id = (request.view_args or {})["name"]
-        try:
-            links.check(event_id, request.args.get("expires", ""), request.args["signature"])
-        except UserError as error:
-            abort(403, str(error))
-        return
-    if _visitor() == settings.ingress_from:
-        # Home Assistant has checked who this is, by a cookie. So a change still needs the token,
-        # which only the page itself can read.
-        if request.method not in ("GET", "HEAD"):
-            _require_one_of([token])
-        return
-    monitoring = request.endpoint in MONITORING
-    public = [urlsplit(url) for url in settings.public_urls]
-    if _visitor().is_loopback or any(_visitor() in network for network in settings.allow_from):
-        names = {"localhost", "127.0.0.1", "::1", settings.host, *(url.hostname for url in public)}
-        if urlsplit(f"//{request.host}").hostname not in names:
-            abort(
-                403, "this host name is not the console's; add its address to console.public_urls"
-            )
-    elif not monitoring:
-        abort(403, "the console answers on loopback only; use an SSH tunnel or a TLS proxy")
-    origins = {f"http://{request.host}", *(f"{url.scheme}://{url.netloc}" for url in public)}
-    if request.origin is not None and request.origin not in origins:
-        abort(403, "requests from other pages are refused")
-    _require_one_of([token] + [metrics_token] * monitoring)
-
-
-def _require_one_of(tokens: list[str]) -> None:
-    given = request.args.get("token") or request.headers.get("Authorization", "").removeprefix(
-        "Bearer "
-    )
-    if not any(hmac.compare_digest(given.encode(), known.encode()) for known in tokens):
-        abort(401, "this needs the token; `osard console` prints the link")
 
 
 def _held(flac: bytes | None) -> bytes:
@@ -97,12 +46,12 @@ def create_app(
 ) -> Flask:
     app = Flask(__name__, template_folder="static")
     app.config["MAX_CONTENT_LENGTH"] = limits.UPLOAD_BYTES
-    app.before_request(lambda: _guard(settings, token, metrics_token, links))
+    app.before_request(lambda: guard(settings, token, metrics_token, links))
 
     @app.after_request
     def protect(response: Response) -> Response:
         response.headers.update(HEADERS)
-        if _visitor() == settings.ingress_from:  # Home Assistant shows the page in a frame
+        if visitor() == settings.ingress_from:  # Home Assistant shows the page in a frame
             response.content_security_policy.frame_ancestors = "'self'"
         if request.endpoint == "show_report":  # one file, to be saved and sent; it has no script
             response.content_security_policy.default_src = "'none'"

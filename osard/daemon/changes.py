@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from osard.storage.models import Manifest
 
@@ -19,6 +19,11 @@ MOST_KEPT = 50
 class ChangeView(TypedDict):
     id: str
     text: str
+
+
+class Done(TypedDict):
+    note: str
+    change: NotRequired[str]  # for undo
 
 
 @dataclass(frozen=True, eq=False)

@@ -48,8 +48,8 @@ def _connect(path: Path) -> socket.socket:
                 "`sudo adduser $USER osard` and log in again"
             ) from None
         raise NotRunningError(
-            f"osard is not running: nothing answers at {path}; if it runs with --config, give "
-            "that here too"
+            f"osard is not running: nothing answers at {path}; start it or, if it runs with "
+            "--config, give that here too"
         ) from None
     return connection
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from osard import limits
 from osard.daemon.commands import Commands, Door
+from osard.daemon.info import info_of
 from osard.daemon.lanes import Lane
-from osard.daemon.report import info_of
 from osard.daemon.runtime import Runtime
 from osard.errors import UserError
 from osard.outputs import fleet

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from osard.assembly.hearing import own_model
+from osard.assembly.from_config import own_model
 from osard.assembly.listening import Listening
 from osard.assembly.old_thresholds import from_format_1
 from osard.assembly.tuning import Tuning, in_file
@@ -26,12 +26,12 @@ from osard.daemon import systemd
 from osard.daemon.changes import Changes
 from osard.daemon.classifier import Classifier
 from osard.daemon.event_store import EventStore
+from osard.daemon.info import info_of, view_of
 from osard.daemon.jobs import Jobs
 from osard.daemon.model_keeper import ModelKeeper
 from osard.daemon.outages import Outages
 from osard.daemon.publisher import Publisher
 from osard.daemon.pushed import PushedModel
-from osard.daemon.report import info_of, view_of
 from osard.daemon.setup import Setup, prepare
 from osard.daemon.switched_on import with_switched_on
 from osard.errors import UserError

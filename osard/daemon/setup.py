@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from osard.assembly.hearing import Hearing, hearing
+from osard.assembly.from_config import Assembly, assemble
 from osard.assembly.loading import Loaded
 from osard.backbone import files
 from osard.config.schema import Config
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Setup(Hearing):
+class Setup(Assembly):
     login: "Login | None"
     fleet_key: bytes | None
 
@@ -52,9 +52,9 @@ def prepare(config: Config, previous: Setup | None = None) -> Setup:
         from osard.outputs.broker import Login
 
         login = Login.read(config.mqtt)
-    heard = hearing(config, previous.own if previous else None)
-    notices = list(heard.notices)
-    describers = [each.describe for each in heard.listening.values() if each.describe]
+    parts = assemble(config, previous.own if previous else None)
+    notices = list(parts.notices)
+    describers = [each.describe for each in parts.listening.values() if each.describe]
     for describe in describers[:1]:
         describe(trial_look(2))
     key = fleet.read_key(config.fleet) if config.fleet else None
@@ -63,4 +63,4 @@ def prepare(config: Config, previous: Setup | None = None) -> Setup:
             f"no clips are kept: without {files.NAME} speech cannot be told, so clips.keep needs "
             "clips.keep_speech"
         )
-    return Setup(config, heard.own, heard.backbone, heard.listening, notices, login, key)
+    return Setup(config, parts.own, parts.backbone, parts.listening, notices, login, key)

@@ -1,32 +1,100 @@
 """What the daemon says of itself: to `osard status`, the console, health checks and metrics."""
 
 import base64
+import time
 from collections.abc import Mapping
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
-from osard import __version__
+from osard.assembly.loading import ModelSummary
 from osard.core.logmel import mel_magnitudes, picture
-from osard.daemon.listener import Listener
-from osard.daemon.report import info_of, source_state
+from osard.daemon.changes import ChangeView
+from osard.daemon.info import PushedSummary, info_of, source_state
+from osard.daemon.jobs import JobView
+from osard.daemon.outages import Outage
 from osard.daemon.runtime import Runtime
+from osard.names import UNUSUAL
 
 LIVE_COLUMNS_EVERY = 2
 
 
-def _source_status(runtime: Runtime, name: str, listener: Listener | None) -> dict[str, Any]:
+class HeldBackView(TypedDict):
+    label: str
+    reason: str
+
+
+class SourceStatus(TypedDict):
+    state: str
+    online: bool
+    input: str | None
+    problem: str | None
+    level_dbfs: float | None
+    noise_floor_dbfs: float | None
+    gate_dbfs: float | None
+    audio_received_seconds: float
+    audio_dropped_seconds: float
+    queued_seconds: float
+    input_overflows: int
+    input_gaps: int
+    input_gap_seconds: float
+    source_reconnects: int
+    events: dict[str, int]
+    labels: list[str]
+    held_back: list[HeldBackView]
+    settled: float | None  # from 0 to 1, where it listens for `unusual`
+    outages: list[Outage]
+    columns: NotRequired[str]  # this and the next are in the live view only
+    seen: NotRequired[float]
+
+
+class TakeView(TypedDict):
+    event: str
+    source: str
+    seconds_left: int
+
+
+class Status(TypedDict):
+    name: str
+    instance: str
+    version: str
+    healthy: bool
+    problems: list[str]
+    notices: list[str]
+    sources: dict[str, SourceStatus]
+    model: ModelSummary | None
+    pushed: PushedSummary | None
+    broker: str | None
+    broker_connected: bool
+    broker_protocol: str | None
+    broker_reconnects: int
+    outbox: int
+    alerts_expired: int
+    publisher_queue: int
+    events_dropped: int
+    reloads: int
+    reloads_refused: int
+    training: bool
+    delay_counts: list[int]
+    delay_sum: float
+    jobs: list[JobView]
+    takes: list[TakeView]
+    undo: ChangeView | None
+
+
+def _source_status(runtime: Runtime, name: str) -> SourceStatus:
+    listener = runtime.classifier.listeners.get(name)
     connection = listener.source.connection if listener else None
+    levels, held_back = (listener.levels(), listener.held_back) if listener else ({}, [])
+    labels = list(runtime.tuning.defaults(name))
     return {
         "state": source_state(runtime, name),
         "online": bool(listener and listener.online),
-        "input": connection and connection.description,
-        "problem": listener and listener.problem,
-        **(
-            listener.levels()
-            if listener
-            else dict.fromkeys(("level_dbfs", "noise_floor_dbfs", "gate_dbfs"))
-        ),
+        "input": connection.description if connection else None,
+        "problem": listener.problem if listener else None,
+        "level_dbfs": levels.get("level_dbfs"),
+        "noise_floor_dbfs": levels.get("noise_floor_dbfs"),
+        "gate_dbfs": levels.get("gate_dbfs"),
         "audio_received_seconds": listener.received_seconds if listener else 0,
         "audio_dropped_seconds": listener.dropped_seconds if listener else 0,
         "queued_seconds": listener.queued_seconds() if listener else 0,
@@ -35,24 +103,25 @@ def _source_status(runtime: Runtime, name: str, listener: Listener | None) -> di
         "input_gap_seconds": listener.source.gap_seconds if listener else 0,
         "source_reconnects": listener.source.reconnects if listener else 0,
         "events": dict(listener.events) if listener else {},
-        "labels": list(runtime.tuning.labels(name)),
+        "labels": labels,
+        "held_back": [{"label": held.label, "reason": held.reason} for held in held_back],
+        "settled": runtime.usual.settled(name) if listener and UNUSUAL in labels else None,
+        "outages": runtime.outages.of(name),
     }
 
 
-def status_of(runtime: Runtime) -> dict[str, Any]:
-    publisher, listeners, info = runtime.publisher, runtime.classifier.listeners, info_of(runtime)
-    session = publisher.session
-    return info | {
+def status_of(runtime: Runtime) -> Status:
+    publisher, info, login = runtime.publisher, info_of(runtime), runtime.setup.login
+    session, now = publisher.session, time.monotonic()
+    return {
+        **info,
         "name": runtime.setup.config.name,
-        "version": __version__,
         "healthy": not info["problems"],
         "notices": runtime.notices,
-        "sources": {
-            name: _source_status(runtime, name, listeners.get(name)) for name in info["sources"]
-        },
-        "broker": runtime.setup.login and str(runtime.setup.login),
+        "sources": {name: _source_status(runtime, name) for name in info["sources"]},
+        "broker": str(login) if login else None,
         "broker_connected": bool(session),
-        "broker_protocol": session and session.version,
+        "broker_protocol": session.version if session else None,
         "broker_reconnects": max(publisher.connections - 1, 0),
         "outbox": len(publisher.outbox),
         "alerts_expired": publisher.outbox.expired,
@@ -63,10 +132,16 @@ def status_of(runtime: Runtime) -> dict[str, Any]:
         "training": runtime.jobs.running,
         "delay_counts": list(runtime.event_store.delay_counts),
         "delay_sum": runtime.event_store.delay_sum,
+        "jobs": runtime.jobs.listing(),
+        "takes": [
+            {"event": t.event, "source": t.source, "seconds_left": round(t.expires_at - now)}
+            for t in runtime.event_store.audio.takes()
+        ],
+        "undo": runtime.changes.latest(),
     }
 
 
-def live_view(runtime: Runtime, seen: Mapping[str, float]) -> dict[str, Any]:
+def live_view(runtime: Runtime, seen: Mapping[str, float]) -> Status:
     """The status, with the spectrogram columns that the page has yet to draw."""
     status = status_of(runtime)
     for name, listener in runtime.classifier.listeners.items():
@@ -85,8 +160,6 @@ def live_view(runtime: Runtime, seen: Mapping[str, float]) -> dict[str, Any]:
             columns = picture(
                 magnitudes[: len(samples) * 50 // listener.rate], 10 ** (floor_dbfs / 20) * 5000
             )
-            status["sources"][name] |= {
-                "columns": base64.b64encode(columns.tobytes()).decode(),
-                "seen": recent[-1][0],
-            }
+            status["sources"][name]["columns"] = base64.b64encode(columns.tobytes()).decode()
+            status["sources"][name]["seen"] = recent[-1][0]
     return status

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from osard.config.schema import Config
 from osard.errors import UserError
@@ -17,6 +17,23 @@ from osard.outputs.view import ROOT
 from osard.storage.models import ModelStore
 
 QUIET_SECONDS, LONGEST_SECONDS, READ_BACK_SECONDS = 0.5, 5.0, 3.0
+
+
+class Box(TypedDict):
+    """With whatever else the box says in its `info`."""
+
+    status: str
+    sources: dict[str, str]
+    model: dict[str, Any] | None
+    pushed: dict[str, Any] | None
+    problems: list[str]
+
+
+class Pushed(TypedDict):
+    version: int
+    serial: int
+    labels: list[str]
+    group: str
 
 
 class Visit:
@@ -87,8 +104,8 @@ class Visit:
         self._session.close()
 
 
-def boxes(config: Config) -> dict[str, dict[str, Any]]:
-    found: dict[str, dict[str, Any]] = {}
+def boxes(config: Config) -> dict[str, Box]:
+    found: dict[str, Box] = {}
     with closing(Visit(config)) as visit:
         for message in visit.retained(f"{ROOT}/+/status", f"{ROOT}/+/info"):
             _, name, kind = message.topic.split("/")
@@ -97,15 +114,14 @@ def boxes(config: Config) -> dict[str, dict[str, Any]]:
                 {"status": "offline", "sources": {}, "model": None, "pushed": None, "problems": []},
             )
             with suppress(ValueError, TypeError):
-                box |= (
-                    {"status": message.payload.decode()}
-                    if kind == "status"
-                    else json.loads(message.payload)
-                )
+                if kind == "status":
+                    box["status"] = message.payload.decode()
+                else:
+                    box.update(json.loads(message.payload))
     return dict(sorted(found.items()))
 
 
-def push(config: Config, model_dir: Path) -> dict[str, Any]:
+def push(config: Config, model_dir: Path) -> Pushed:
     if not config.fleet:
         raise UserError(
             "pushing needs the boxes' shared key: add `fleet: {key_file: ...}` to the configuration"

@@ -14,9 +14,8 @@ def download_backbone(url: str, path: Path) -> bool:
     """False if it was there already."""
     if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == SHA256:
         return False
-    path.parent.mkdir(
-        parents=True, exist_ok=True
-    )  # the error below tells the user to copy it there
+    # Before the download, whose error tells the user to copy the file there.
+    path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with urllib.request.urlopen(url, timeout=30) as response:
             content = response.read(SIZE_BYTES + 1)

@@ -8,6 +8,8 @@ import threading
 import pytest
 
 from osard.backbone.files import user_file
+from osard.cli.client import socket_of
+from osard.config import installed, places
 from rig.daemon import OSARD
 from support import shared, write_clips, write_scene
 
@@ -79,3 +81,19 @@ def test_without_litert_the_default_method_is_spectral(osard, yamnet, tmp_path, 
         "train", write_clips(tmp_path / "clips", "knock", count=1), "--model", tmp_path / "m"
     )
     assert "32-bit" in osard("detect", "a.wav", "--listen", "knock", fails=True)
+
+
+def test_a_command_for_another_configuration_never_reaches_the_service(tmp_path, monkeypatch):
+    places.SERVICE_SOCKET.parent.mkdir()
+    monkeypatch.setattr(installed, "CONFIG", tmp_path / "service.yaml")
+    for path in (installed.CONFIG, other := tmp_path / "other.yaml"):
+        path.write_text("name: box")
+    assert socket_of(None) == socket_of(installed.CONFIG) == places.SERVICE_SOCKET
+    assert socket_of(other) == places.default_state_dir() / "control.sock"
+
+
+def test_the_consoles_link_says_how_to_open_it_elsewhere(rig):
+    daemon = rig.daemon().start()
+    port, said = daemon.config["console"]["port"], daemon.cli("console")
+    assert said.stdout.startswith(f"http://127.0.0.1:{port}/") and said.stdout.count("\n") == 1
+    assert f"ssh -L {port}:127.0.0.1:{port} " in said.stderr

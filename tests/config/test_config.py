@@ -209,3 +209,9 @@ def test_every_recipe_is_a_valid_configuration(tmp_path):
     for recipe in recipes:
         (tmp_path / "osard.yaml").write_text(recipe)
         assert schema.load_config(tmp_path / "osard.yaml").labels
+
+
+def test_a_new_section_is_reported_without_its_defaults():
+    old, new = Config(), Config.model_validate({"mqtt": {"host": "a"}, "clips": {"keep": True}})
+    assert differences(old, new) == ["mqtt.host: unset -> a", "clips.keep: False -> True"]
+    assert differences(new, old) == ["mqtt.host: a -> unset", "clips.keep: True -> False"]

@@ -1,5 +1,6 @@
 import io
 import json
+import socket
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
@@ -12,6 +13,7 @@ from osard.console.app import create_app
 from osard.console.links import ClipLinks
 from osard.errors import UserError
 from osard.storage.clips import Audio
+from rig.daemon import patched
 from rig.process import free_port, until
 from support import RATE, tone
 
@@ -90,3 +92,11 @@ def test_another_machine_gets_the_linked_clip_and_nothing_else():
 def test_settings_that_could_give_no_working_link_are_refused(keys, words):
     with pytest.raises(UserError, match=words):
         validate(ConsoleConfig, keys, "console")
+
+
+def test_links_never_lead_to_a_port_that_another_program_has(rig):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        port = other.getsockname()[1]
+        daemon = rig.daemon(console={"clip_url": f"http://127.0.0.1:{port}"})
+        daemon.start(patched(f"import osard.console.access as a\na.DEFAULT_PORT = {port}"))
+        assert f"the console cannot listen on 127.0.0.1:{port}" in daemon.problems()

@@ -10,7 +10,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from osard import limits
 from osard.config.schema import ConsoleConfig
-from osard.console.app import MONITORING, create_app
+from osard.console.app import create_app
+from osard.console.guard import MONITORING
 from rig.process import until
 
 ROUTES = [

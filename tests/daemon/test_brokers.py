@@ -131,7 +131,7 @@ def test_discovery_that_is_too_large_gives_way_to_alerts(rig, limit, on_mqtt_5, 
     subscriber = rig.subscriber(broker)
     link = rig.keep(Link(broker, on_mqtt_5=on_mqtt_5))
     more_labels = (
-        "import osard.daemon.report as r\nreal = r.SourceView\nr.SourceView = lambda labels, *a: "
+        "import osard.daemon.info as r\nreal = r.SourceView\nr.SourceView = lambda labels, *a: "
         "real(labels | {f'sound_{n}': r.LabelView(0.5, True) for n in range(60)}, *a)"
     )
     daemon = rig.daemon(mqtt=link.config | {"commands": True}).start(patched(more_labels))

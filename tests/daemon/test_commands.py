@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from osard.daemon.commands import TABLE, Door, parse
@@ -22,13 +22,13 @@ PLAUSIBLE = {
     **dict.fromkeys(("threshold", "seconds"), st.floats(0, 1.2)),
     "clips": st.just([{"name": "a", "audio": "AAAA"}]),
 }
+ALSO_NEEDED = {"teach": {"group": "ab12"}, "correct": {"label": "a"}, "set": {"reset": True}}
 OVER_MQTT = [name for name, command in TABLE.items() if command.door == Door.MQTT]
 
 
 @st.composite
-def payloads(draw):
+def payloads(draw, name):
     """Mostly what the command takes, so that many get past the first check."""
-    name = draw(st.sampled_from([*OVER_MQTT * 3, *TABLE]))
     fields = {
         key: draw(PLAUSIBLE.get(key, st.booleans()))
         for key, field in TABLE[name].request.model_fields.items()
@@ -39,31 +39,42 @@ def payloads(draw):
     return fields
 
 
-def test_any_payload_is_a_permitted_command_or_is_refused_in_words():
-    parsed, refused = [], []
+@pytest.mark.parametrize("name", TABLE)
+def test_any_payload_is_a_permitted_command_or_is_refused_in_words(name):
+    """Hypothesis draws on the project's own constants, so one right payload is not left to it."""
+    model, parsed = TABLE[name].request, set()
+    required = {key: "ab12" for key, field in model.model_fields.items() if field.is_required()}
 
-    @settings(max_examples=400)
-    @given(payloads())
+    @given(payloads(name))
+    @example(required | ALSO_NEEDED.get(name, {}) | {"command": name})
     def check(fields):
         try:
             request = parse(fields, Door.MQTT)
         except UserError as error:
-            refused.append(str(error))
             assert len(str(error).split()) >= 3
             assert "pydantic" not in str(error)
         else:
-            parsed.append(request.command)
+            parsed.add(request.command)
             assert type(request) is TABLE[fields["command"]].request
             assert not getattr(request, "clips", ())
             for key in ("label", "to", "source"):
                 assert not set(getattr(request, key, None) or "") & set("/+#")
 
     check()
-    assert set(parsed) <= set(OVER_MQTT)
-    assert {"teach", "record", "rename", "forget", "erase", "undo", "dismiss"} <= set(parsed)
-    assert min(len(parsed), len(refused)) >= 80
-    for cause in ("MQTT topic", "cannot be sent over MQTT", "there is no command"):
-        assert any(cause in words for words in refused)
+    assert (name in parsed) == (name in OVER_MQTT)
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"command": "forget", "label": "a/b"}, "MQTT topic"),
+        ({"command": "teach", "label": "a", "clips": []}, "cannot be sent over MQTT"),
+        ({"command": "reload"}, "there is no command"),
+    ],
+)
+def test_a_refusal_names_its_cause(fields, cause):
+    with pytest.raises(UserError, match=cause):
+        parse(fields, Door.MQTT)
 
 
 @pytest.mark.parametrize("name", OVER_MQTT)

@@ -62,9 +62,7 @@ def test_a_frozen_sound_server(heard_through):
     recorders = daemon.tree()[1:]
     assert recorders
     assert daemon.terminate(5) == 0
-    until(
-        lambda: all(not r.is_running() or r.status() == psutil.STATUS_ZOMBIE for r in recorders), 2
-    )
+    until(lambda: all(not r.is_running() or r.status() == psutil.STATUS_ZOMBIE for r in recorders))
 
 
 def test_the_listening_switch_really_closes_the_microphone(heard_through):
@@ -186,6 +184,7 @@ def test_when_the_clock_steps_times_follow_and_nothing_expires(rig, model, tmp_p
 def test_a_fast_sound_card_does_not_carry_event_times_away(rig, model, tmp_path):
     """By the sample count alone, this knock would be half a minute in the future."""
     path = write_scene(tmp_path / "knock.wav", "knock", lead_seconds=40, spacing_seconds=60)
+    began = time.time()
     daemon = rig.daemon(sources={"hall": {"file": path, "speed": 10}}, model=model).start()
     [event] = until(daemon.events)
-    assert datetime.fromisoformat(event["time"]).timestamp() == pytest.approx(time.time(), abs=3)
+    assert began < datetime.fromisoformat(event["time"]).timestamp() < time.time() + 3

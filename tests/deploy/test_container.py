@@ -62,6 +62,7 @@ def test_the_image_runs_the_daemon_on_an_rtsp_camera(images, rig, model, tmp_pat
     until(lambda: {"knock", "whistle"} <= set(subscriber.labels()))
     assert set(container.daemon.uids()) == {USER_ID}
     assert "glass_break" in container.output_of("osard", "status")  # which needs the backbone
+    assert "source porch" in container.output_of("osard", "check")
     link = container.output_of("osard", "console").strip()
     assert link.startswith("http://127.0.0.1:")
     assert (status_of(link), status_of(link.partition("?")[0])) == (200, 401)
@@ -85,7 +86,8 @@ def test_the_addon_takes_the_supervisors_broker_and_answers_ingress(images, rig,
     shutil.copytree(model, data / "state/model")
     options = MANIFEST["options"] | {
         "sources": [{"name": "porch", "url": cameras.url("porch")}],
-        "more_settings": "labels: {knock: {enabled: false}}",
+        "clip_url": f"http://127.0.0.1:{port}",
+        "more_settings": "labels: {knock: {enabled: false}}\nclips: {keep_speech: true}",
     }
     (data / "options.json").write_text(json.dumps(options))
     (data / "options.json").chmod(0o600)
@@ -107,6 +109,7 @@ def test_the_addon_takes_the_supervisors_broker_and_answers_ingress(images, rig,
     assert "SUPERVISOR_TOKEN" not in addon.daemon.environ()
     assert status_of(f"{supervisor.url}{stand_in.INGRESS_PATH}/") == 200
     assert status_of(f"http://127.0.0.1:{port}/") == 401
+    assert status_of(subscriber.alerts(1, "osard/home/porch/event")[-1]["clip_url"]) == 200
     assert addon.stop() == 0
     assert (data / "state/journal.sqlite").exists()
 
@@ -117,6 +120,7 @@ def test_the_addon_folder(tmp_path):
     [path] = tmp_path.rglob("config.*")  # the Supervisor would take any other for an add-on too
     manifest = yaml.safe_load(path.read_text())
     assert manifest["version"] == osard.__version__
+    assert f"{manifest['ingress_port']}/tcp" in manifest["ports"]  # for links to clips
     assert manifest["options"].keys() <= manifest["schema"].keys()
     keys = {key for kind in KINDS.values() for key in kind.model_fields}
     assert manifest["schema"]["sources"][0].keys() - keys == {"name"}

@@ -65,7 +65,13 @@ def test_the_life_of_an_installed_box(box):
     assert run("osard events --format csv | sed 1d | cut -d, -f1,2") == events
     assert "source replay" in run("osard check")
     assert "sudo osard check" in run("runuser -u nobody osard check", fails=True)
-    assert run("find /var/lib/osard -user root") == ""
+    assert "/run/osard/control.sock" in run("osard status", fails=True)
+    run("osard teach knock /opt/checkout/knock.wav")
+    assert run("find /var/lib/osard/model -name '*.flac'")
+    assert "knock" in run("osard audio")
+    run("osard forget knock --erase")
+    assert "/var/lib/osard/usual" in run("osard erase-usual")
+    assert run("find /var/lib/osard -user root -o -name '*.flac'") == ""
     run("systemctl start osard")
 
     # An upgrade is checked as the service's user.

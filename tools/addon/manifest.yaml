@@ -12,7 +12,9 @@ ingress_stream: true
 panel_icon: mdi:ear-hearing
 backup: cold
 timeout: 20
-ports: {5004/udp: null, 5005/udp: null, 5006/udp: null, 5007/udp: null, 5004/tcp: null, 5005/tcp: null}
+ports: {5004/udp: null, 5005/udp: null, 5006/udp: null, 5007/udp: null, 5004/tcp: null, 5005/tcp: null, 8099/tcp: null}
+ports_description:
+  8099/tcp: Links to clips, for clip_url. The pages stay closed here
 options:
   name: home
   sources:
@@ -34,4 +36,5 @@ schema:
       format: str?
   listen: [str]
   commands: bool
+  clip_url: url?
   more_settings: str?

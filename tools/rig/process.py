@@ -1,12 +1,16 @@
 import os
+import random
 import shutil
 import signal
 import socket
 import subprocess
 import time
+from collections import deque
 from contextlib import suppress
 
 PATIENCE_SECONDS = 40
+PORTS, MOST_CLAIMS = range(20_000, 32_000), 64
+_claims = deque()
 
 
 def find_program(name):
@@ -14,8 +18,16 @@ def find_program(name):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """It stays free while its server is down: the kernel gives no connection a port this low, and
+    other runs of the rig see the claim."""
+    if len(_claims) >= MOST_CLAIMS:
+        _claims.popleft().close()
+    _claims.append(claim := socket.socket(socket.AF_UNIX))
+    for port in random.SystemRandom().sample(PORTS, 100):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            claim.bind(f"\0osard-rig-{port}")
+            return port
+    raise OSError("no port is free")
 
 
 def until(condition, seconds=PATIENCE_SECONDS, every=0.05):

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import Any, TypedDict
 
 from osard.daemon import requests
-from osard.daemon.jobs import Result
 from osard.daemon.runtime import Runtime
 from osard.names import UNKNOWN
 from osard.storage import history
@@ -16,6 +15,14 @@ from osard.storage.tally import Tally, tally
 PREVIEWED_EVENTS = 200
 SETTLE_SECONDS = 2.0
 ROUNDING = 0.0005  # the journal keeps three decimals
+
+
+class EventList(TypedDict):
+    events: list[dict[str, Any]]  # an event has only the keys that apply to it
+
+
+class Recording(TypedDict):
+    flac: str  # in base64
 
 
 class Preview(TypedDict):
@@ -42,7 +49,7 @@ def _query(request: requests.Events) -> Query:
     return Query(**request.model_dump(exclude={"command", "id", "as_raised", "explain_audio"}))
 
 
-def events(runtime: Runtime, request: requests.Events) -> Result:
+def events(runtime: Runtime, request: requests.Events) -> EventList:
     naming = runtime.model.naming
     records = history.search(
         runtime.event_store.journal.path, _query(request), None if request.as_raised else naming
@@ -62,7 +69,7 @@ def report(runtime: Runtime, request: requests.Report) -> Tally:
     return tally(store.journal.path, runtime.setup.config.name, query, naming, held)
 
 
-def recording(runtime: Runtime, request: requests.AboutEvent) -> Result:
+def recording(runtime: Runtime, request: requests.AboutEvent) -> Recording:
     """Empty where no audio is held."""
     flac = runtime.event_store.audio.recording(request.event)
     return {"flac": base64.b64encode(flac or b"").decode()}

@@ -1,14 +1,16 @@
 """The daemon itself: its state, its jobs, its configuration and its fleet."""
 
-import time
 from concurrent.futures import wait
-from typing import Any
+from typing import TYPE_CHECKING, TypedDict
 
+from osard.console.access import Links
 from osard.daemon import requests
 from osard.daemon.jobs import JobState, JobView, Result
 from osard.daemon.runtime import Runtime
-from osard.daemon.status import live_view, status_of
-from osard.names import UNUSUAL
+from osard.daemon.status import Status, live_view, status_of
+
+if TYPE_CHECKING:
+    from osard.outputs.fleet_client import Box, Pushed
 
 CANCEL_SECONDS = 3.0
 
@@ -17,38 +19,24 @@ class JobReport(JobView):
     result: Result | None
 
 
-def status(runtime: Runtime, request: requests.Request) -> Result:
-    return _with_activity(runtime, status_of(runtime))
+class JobList(TypedDict):
+    jobs: list[JobView]
 
 
-def live(runtime: Runtime, request: requests.Live) -> Result:
-    return _with_activity(runtime, live_view(runtime, request.seen))
+class Reloaded(TypedDict):
+    changes: list[str]
+    notices: list[str]
 
 
-def _with_activity(runtime: Runtime, status: dict[str, Any]) -> Result:
-    listeners = runtime.classifier.listeners
-    for name, source in status["sources"].items():
-        held_back = listeners[name].held_back if name in listeners else []
-        source["held_back"] = [{"label": held.label, "reason": held.reason} for held in held_back]
-        listens = UNUSUAL in source["labels"] and name in listeners
-        source["settled"] = runtime.usual.settled(name) if listens else None
-        source["outages"] = runtime.outages.of(name)
-    takes = [
-        {
-            "event": t.event,
-            "source": t.source,
-            "seconds_left": round(t.expires_at - time.monotonic()),
-        }
-        for t in runtime.event_store.audio.takes()
-    ]
-    return status | {
-        "jobs": runtime.jobs.listing(),
-        "takes": takes,
-        "undo": runtime.changes.latest(),
-    }
+def status(runtime: Runtime, request: requests.Request) -> Status:
+    return status_of(runtime)
 
 
-def jobs(runtime: Runtime, request: requests.Request) -> Result:
+def live(runtime: Runtime, request: requests.Live) -> Status:
+    return live_view(runtime, request.seen)
+
+
+def jobs(runtime: Runtime, request: requests.Request) -> JobList:
     return {"jobs": runtime.jobs.listing()}
 
 
@@ -65,21 +53,21 @@ def cancel(runtime: Runtime, request: requests.AboutJob) -> JobReport:
     return job(runtime, request)
 
 
-def reload(runtime: Runtime, request: requests.Request) -> Result:
+def reload(runtime: Runtime, request: requests.Request) -> Reloaded:
     return {"changes": runtime.reload(), "notices": runtime.notices}
 
 
-def console(runtime: Runtime, request: requests.Request) -> Result:
+def console(runtime: Runtime, request: requests.Request) -> Links:
     return runtime.console.links()
 
 
-def push(runtime: Runtime, request: requests.Request) -> Result:
+def push(runtime: Runtime, request: requests.Request) -> "Pushed":
     from osard.outputs import fleet_client
 
     return fleet_client.push(runtime.setup.config, runtime.setup.config.model_dir)
 
 
-def boxes(runtime: Runtime, request: requests.Request) -> Result:
+def boxes(runtime: Runtime, request: requests.Request) -> "dict[str, Box]":
     from osard.outputs import fleet_client
 
     return fleet_client.boxes(runtime.setup.config)

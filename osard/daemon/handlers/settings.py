@@ -5,7 +5,7 @@ from typing import TypedDict
 
 from osard.assembly.listening import listening
 from osard.daemon import requests
-from osard.daemon.jobs import Result
+from osard.daemon.changes import Done
 from osard.daemon.runtime import Runtime
 from osard.daemon.switched_on import SWITCHABLE
 from osard.errors import UserError, suggest
@@ -53,7 +53,7 @@ def change(runtime: Runtime, request: requests.Set) -> Changed:
     return {"changes": lines, "change": runtime.changes.add(note, revert) if earlier else None}
 
 
-def erase_usual(runtime: Runtime, request: requests.AboutSource) -> Result:
+def erase_usual(runtime: Runtime, request: requests.AboutSource) -> Done:
     check_source(runtime, request.source)
     try:
         runtime.usual.erase(request.source)

@@ -1,16 +1,52 @@
 """What the box listens for and ignores, and what audio it holds."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
+from osard.assembly.loading import ModelSummary
+from osard.assembly.tuning import Setting
 from osard.daemon import requests
-from osard.daemon.jobs import Result
 from osard.daemon.runtime import Runtime
 from osard.daemon.switched_on import SWITCHABLE
 from osard.grouping.groups import Reason, sounds_like
 from osard.recognisers import catalogue
 from osard.storage.holdings import Inventory
-from osard.teaching.outcome import IgnoredSound, ignored_sounds, manner_of
+from osard.teaching.outcome import HeardAs, IgnoredSound, ignored_sounds, manner_of
+
+
+class LabelSettings(TypedDict):
+    threshold: dict[str, Any]  # the fields of a Setting
+    enabled: dict[str, Any]
+
+
+class AsTaught(TypedDict):
+    examples: list[dict[str, str]]
+    held_out: dict[str, float] | None
+    heard_as: NotRequired[HeardAs]
+    how: NotRequired[str]
+    advice: NotRequired[str | None]
+
+
+class Sound(LabelSettings, AsTaught):
+    label: str
+    by_source: dict[str, LabelSettings]  # where they differ
+
+
+class ReadyMadeLabel(TypedDict):
+    label: str
+    listened_for: bool
+    accuracy: str
+
+
+class NotedModel(ModelSummary):
+    note: str
+
+
+class Sounds(TypedDict):
+    sounds: list[Sound]
+    ready_made: list[ReadyMadeLabel]
+    model: NotedModel | None
 
 
 class AudioHeld(Inventory):
@@ -22,24 +58,23 @@ class Ignored(TypedDict):
     ignored: list[IgnoredSound]
 
 
-def sounds(runtime: Runtime, request: requests.Request) -> Result:
+def sounds(runtime: Runtime, request: requests.Request) -> Sounds:
     own, tuning = runtime.setup.own, runtime.tuning
     by_source = {name: tuning.labels(name) for name in runtime.setup.config.sources}
-    general = tuning.labels(None)
-    listed = [
+    listed: list[Sound] = [
         {
             "label": label,
-            **{key: asdict(setting) for key, setting in settings.items()},
+            **_shown(settings),
             "by_source": {
-                name: {key: asdict(setting) for key, setting in labels[label].items()}
+                name: _shown(labels[label])
                 for name, labels in by_source.items()
                 if labels.get(label, settings) != settings
             },
             **_as_taught(runtime, label),
         }
-        for label, settings in general.items()
+        for label, settings in tuning.labels(None).items()
     ]
-    ready_made = [
+    ready_made: list[ReadyMadeLabel] = [
         {
             "label": label,
             "listened_for": label in runtime.ready_made,
@@ -47,18 +82,25 @@ def sounds(runtime: Runtime, request: requests.Request) -> Result:
         }
         for label in dict.fromkeys([*SWITCHABLE, *sorted(runtime.ready_made)])
     ]
-    model = own and own.summary() | {"note": own.manifest.note}
-    return {"sounds": listed, "ready_made": ready_made, "model": model}
+    return {
+        "sounds": listed,
+        "ready_made": ready_made,
+        "model": {**own.summary(), "note": own.manifest.note} if own else None,
+    }
 
 
-def _as_taught(runtime: Runtime, label: str) -> dict[str, Any]:
+def _shown(settings: Mapping[str, Setting]) -> LabelSettings:
+    return {"threshold": asdict(settings["threshold"]), "enabled": asdict(settings["enabled"])}
+
+
+def _as_taught(runtime: Runtime, label: str) -> AsTaught:
     manifest = runtime.model.manifest
     clips = manifest.clips_of(label) if manifest else []
-    return {
+    shown: AsTaught = {
         "examples": [{"id": clip.id, "name": clip.name} for clip in clips],
-        "held_out": manifest and manifest.report.get(label),
-        **(manner_of(clips) if clips else {}),
+        "held_out": manifest.report.get(label) if manifest else None,
     }
+    return {**shown, **manner_of(clips)} if clips else shown
 
 
 def ignored(runtime: Runtime, request: requests.Request) -> Ignored:

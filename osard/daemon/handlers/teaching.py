@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from osard.daemon import requests
+from osard.daemon.changes import Done
 from osard.daemon.erasure import erase_events, erase_recordings
 from osard.daemon.handlers.inbox import chosen_events, put_aside
 from osard.daemon.handlers.settings import check_source
-from osard.daemon.jobs import Job, Result
+from osard.daemon.jobs import Job
 from osard.daemon.model_keeper import taught_in
 from osard.daemon.runtime import Runtime
 from osard.errors import UserError
@@ -20,6 +21,10 @@ from osard.teaching import operations
 from osard.teaching.job import clip_to_send
 from osard.teaching.operations import SentClip
 from osard.teaching.outcome import Outcome
+
+
+class Taken(Done):
+    event: str
 
 
 def _spelt(runtime: Runtime, label: str, besides: str = "") -> str:
@@ -51,7 +56,7 @@ def teach(runtime: Runtime, request: requests.Teach) -> Job:
 
 def _teach(
     runtime: Runtime, request: requests.Teach, label: str, chosen: Sequence[str], job: Job
-) -> Result:
+) -> Outcome | Done:
     store = runtime.event_store
     kept = {event: flac for event in chosen if (flac := store.audio.await_flac(event, job))}
     lacking = [event for event in chosen if event not in kept]
@@ -120,7 +125,7 @@ def _listen(runtime: Runtime, request: requests.Take, purpose: str, label: str |
         )
     audio = runtime.event_store.audio
 
-    def work(job: Job) -> Result:
+    def work(job: Job) -> Outcome | Taken:
         heard = audio.listen(request.source, job)
         if label:
             return _teach_events(runtime, label, {heard.event: heard.flac}, job)
@@ -141,7 +146,7 @@ def take(runtime: Runtime, request: requests.Take) -> Job:
     return _listen(runtime, request, "", None)
 
 
-def drop(runtime: Runtime, request: requests.AboutEvent) -> Result:
+def drop(runtime: Runtime, request: requests.AboutEvent) -> Done:
     store = runtime.event_store
     with store.inbox.deciding:
         if request.event not in (held.event for held in store.audio.takes()):
@@ -165,7 +170,7 @@ def forget(runtime: Runtime, request: requests.Forget) -> Job:
     return _change(runtime, text, request)
 
 
-def unignore(runtime: Runtime, request: requests.Unignore) -> Result | Job:
+def unignore(runtime: Runtime, request: requests.Unignore) -> Done | Job:
     inbox = runtime.event_store.inbox
     if events := inbox.groups.aside(Reason.IGNORED).get(request.sound):
         inbox.bring_back(request.sound)
@@ -180,7 +185,7 @@ def rebuild(runtime: Runtime, request: requests.Rebuild) -> Job:
 
 
 def erase(runtime: Runtime, request: requests.Erase) -> Job:
-    def work(job: Job) -> Result:
+    def work(job: Job) -> Outcome | Done:
         runtime.jobs.take_turn(job)
         store, taught = runtime.event_store, runtime.model.held.by_label()
         label = spelt_as(request.label, taught)
@@ -196,14 +201,14 @@ def erase(runtime: Runtime, request: requests.Erase) -> Job:
     return runtime.jobs.start(f"erasing '{request.label}'", work)
 
 
-def undo(runtime: Runtime, request: requests.Undo) -> Result | Job:
-    def take_back(change_id: str | None) -> Result | None:
+def undo(runtime: Runtime, request: requests.Undo) -> Done | Job:
+    def take_back(change_id: str | None) -> Done | None:
         if change := change_id and runtime.changes.take(change_id):
             change.revert()
             return {"note": f"undid: {change.text}"}
         return None
 
-    def work(job: Job) -> Result:
+    def work(job: Job) -> Outcome | Done:
         runtime.jobs.take_turn(job)
         if request.change:
             if (step := runtime.changes.model_step()) is None or step["id"] != request.change:

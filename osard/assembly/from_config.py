@@ -12,7 +12,7 @@ from osard.storage.models import ModelStore
 
 
 @dataclass(frozen=True, eq=False)
-class Hearing:
+class Assembly:
     config: Config
     own: Loaded | None
     backbone: Backbone | None
@@ -29,7 +29,7 @@ def own_model(config: Config, backbone: Backbone | None, previous: Loaded | None
     return load_model(ModelStore(config.model_dir), backbone, previous)
 
 
-def hearing(config: Config, previous: Loaded | None = None, with_model: bool = True) -> Hearing:
+def assemble(config: Config, previous: Loaded | None = None, with_model: bool = True) -> Assembly:
     notices: list[str] = []
     backbone = find_backbone()
     wanted = {
@@ -39,4 +39,4 @@ def hearing(config: Config, previous: Loaded | None = None, with_model: bool = T
     made = {listen: listening(listen, backbone, notices.append) for listen in set(wanted.values())}
     own = own_model(config, backbone, previous) if with_model else None
     by_source = {name: made[listen] for name, listen in wanted.items()}
-    return Hearing(config, own, backbone, by_source, notices)
+    return Assembly(config, own, backbone, by_source, notices)

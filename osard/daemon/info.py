@@ -1,13 +1,27 @@
 """The daemon's state and problems, as subscribers see them."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypedDict
 
 from osard import __version__
+from osard.assembly.loading import ModelSummary
 from osard.names import IGNORED
 from osard.outputs.view import LabelView, SourceView, View
 
 if TYPE_CHECKING:
     from osard.daemon.runtime import Runtime
+
+
+class PushedSummary(ModelSummary):
+    serial: int
+
+
+class Info(TypedDict):
+    instance: str
+    version: str
+    sources: dict[str, str]  # each one's state
+    model: ModelSummary | None
+    pushed: PushedSummary | None
+    problems: list[str]
 
 
 def source_state(runtime: "Runtime", name: str) -> str:
@@ -36,20 +50,20 @@ def problems_of(runtime: "Runtime") -> list[str]:
     return [*problems, *filter(None, faults)]
 
 
-def info_of(runtime: "Runtime") -> dict[str, Any]:
+def info_of(runtime: "Runtime") -> Info:
     setup = runtime.setup
     pushed = runtime.pushed.loaded if setup.fleet_key else None
     return {
         "instance": runtime.instance,
         "version": __version__,
         "sources": {name: source_state(runtime, name) for name in setup.config.sources},
-        "model": setup.own and setup.own.summary(),
-        "pushed": pushed and pushed.summary() | {"serial": runtime.pushed.serial},
+        "model": setup.own.summary() if setup.own else None,
+        "pushed": {**pushed.summary(), "serial": runtime.pushed.serial} if pushed else None,
         "problems": problems_of(runtime),
     }
 
 
-def view_of(runtime: "Runtime", info: dict[str, Any]) -> View:
+def view_of(runtime: "Runtime", info: Info) -> View:
     sources = {}
     for name, state in info["sources"].items():
         labels = {
