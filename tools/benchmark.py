@@ -23,6 +23,13 @@ ROWS = [
     scaling.teach,
     scaling.evaluate,
     scaling.journal,
+    scaling.rules,
+    scaling.reports,
+    scaling.inbox,
+    scaling.unusual,
+    scaling.api,
+    scaling.many_files,
+    scaling.first_release_model,
 ]
 
 

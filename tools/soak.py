@@ -1,4 +1,4 @@
-"""Days of generated audio through the real daemon, with reloads, teaching and faults on the way.
+"""Days of busy generated audio through the real daemon, with reloads, teaching and faults on the way.
 
 Prints the daemon's memory, threads, descriptors and disk after each day. Fails if they grow.
 """
@@ -15,13 +15,19 @@ import numpy as np
 from osard.backbone.files import backbone_file
 from osard.errors import UserError
 from osard.generated import synthetic
+from osard.generated.activity import activity
 from osard.storage.clips import Audio
 from osard.teaching.job import clip_to_send
 from rig.broker import Mosquitto
 from rig.daemon import Daemon, Pipe
-from rig.process import until
+from rig.process import free_port, until
 
-SOUNDS_PER_HOUR = 40
+HOUR_SECONDS, SOUNDS_PER_HOUR = 3600, 40
+ACTIVITY_SECONDS, ACTIVITY_RMS = 30, 0.01
+RULES = {
+    "knock": {"cooldown_seconds": 120, "min_level_dbfs": -60, "hours": ["00:00-24:00"]},
+    "unknown": {"min_seconds": 0.5},
+}
 ALLOWED_GROWTH = {"memory MB": 8, "threads": 2, "descriptors": 3, "disk MB": 3}
 
 
@@ -32,8 +38,19 @@ def clips_of(name, rng):
     ]
 
 
+def quarter_hour(is_busy, rng):
+    """A busy one has talk, music or clatter throughout."""
+    names = rng.choice(list(synthetic.SOUNDS), SOUNDS_PER_HOUR // 4)
+    samples = synthetic.scene(names, rng, HOUR_SECONDS / SOUNDS_PER_HOUR, 0)
+    length = ACTIVITY_SECONDS * synthetic.RATE
+    for start in range(0, len(samples) if is_busy else 0, length):
+        part = samples[start : start + length]
+        part += ACTIVITY_RMS * activity(len(part), rng)
+    return samples.clip(-1, 1)
+
+
 def make_trouble(hour, daemon, broker, pipe, taught):
-    daemon.reload(labels={"knock": {"threshold": 0.4 + hour % 2 / 10}})
+    daemon.reload(labels=RULES | {"knock": RULES["knock"] | {"threshold": 0.4 + hour % 2 / 10}})
     if hour == 2:
         broker.kill()
     elif hour == 4:
@@ -52,6 +69,11 @@ def make_trouble(hour, daemon, broker, pipe, taught):
         broker.freeze()
     elif hour == 17:
         broker.thaw()
+    elif hour == 19:
+        daemon.ask("report", label="knock")
+        waiting = [event["id"] for event in daemon.ask("groups")["groups"][0]["events"]]
+        daemon.ask("dismiss", events=waiting)
+        daemon.ask("undo")
 
 
 def usage(daemon):
@@ -75,9 +97,17 @@ def soak(days, folder, stack):
     rng = np.random.default_rng(0)
     broker = stack.enter_context(closing(Mosquitto(folder / "broker"))).start()
     pipe = stack.enter_context(closing(Pipe(folder / "pipe")))
-    limits = {
+    port = free_port()
+    settings = {
+        "labels": RULES,
+        "console": {"port": port, "clip_url": f"http://127.0.0.1:{port}"},
         "journal": {"max_events": 1000},
-        "clips": {"keep": True, "keep_speech": True, "quota_megabytes": 5},
+        "clips": {
+            "keep": True,
+            "keep_speech": True,
+            "quota_megabytes": 5,
+            "labels": ["knock", "unusual"],
+        },
     }
     daemon = stack.enter_context(
         closing(
@@ -86,23 +116,21 @@ def soak(days, folder, stack):
                 backbone_file(),
                 sources={"hall": pipe.config},
                 mqtt=broker.config,
-                **limits,
+                **settings,
             )
         )
     ).start()
-    daemon.ask("teach", label="knock", clips=clips_of("knock", rng))
-    quarters = [
-        synthetic.scene(
-            rng.choice(list(synthetic.SOUNDS), SOUNDS_PER_HOUR // 4), rng, 3600 / SOUNDS_PER_HOUR, 0
-        )
-        for _ in range(4)
-    ]
+    for label in ("knock", "doorbell"):  # a kind and a pattern
+        daemon.ask("teach", label=label, clips=clips_of(label, rng))
     taught, began, by_day = clips_of("whistle", rng), time.monotonic(), []
     for hour in range(24 * days):
+        if hour % 24 == 0:  # each day brings sounds that are new to the place
+            quarters = [quarter_hour(is_busy, rng) for is_busy in (False, True, False, True)]
         for quarter in quarters:
             pipe.send(quarter)
         make_trouble(hour % 24, daemon, broker, pipe, taught)
-        until(lambda hour=hour: daemon.source()["audio_received_seconds"] >= 3600 * (hour + 1), 300)
+        sent_seconds = HOUR_SECONDS * (hour + 1)
+        until(lambda s=sent_seconds: daemon.source()["audio_received_seconds"] >= s, 900, every=0.5)
         if hour % 24 == 23:
             by_day.append(usage(daemon))
             print(f"day {len(by_day)}: {by_day[-1]}", flush=True)
@@ -113,7 +141,12 @@ def soak(days, folder, stack):
         f"{status['broker_reconnects']} reconnects; "
         f"{source['audio_dropped_seconds']} s and {status['events_dropped']} events dropped, "
         f"{status['alerts_expired']} expired; "
-        f"{86_400 * days / (time.monotonic() - began):.0f} times real time"
+        f"{24 * HOUR_SECONDS * days / (time.monotonic() - began):.0f} times real time"
+    )
+    held_back = sum("held_back" in event for event in daemon.events())
+    print(
+        f"events by label: {source['events']}; {held_back} of those in the journal were held back; "
+        f"{len(daemon.ask('groups')['groups'])} groups; {daemon.ask('audio')['events_on_disk']} clips"
     )
     settled = by_day[min(2, days - 1)]  # the bounded stores take until then to fill
     return [
