@@ -12,7 +12,7 @@ from osard.cli.shared import config_option, json_option, table
 @json_option
 @config_option
 def jobs(cancel: str | None, as_json: bool, config_path: Path | None) -> None:
-    """List the daemon's slow work: waiting, running and lately finished."""
+    """List or cancel the daemon's slow work."""
     if cancel:
         ask_daemon(config_path, "cancel", job=cancel)
     found = ask_daemon(config_path, "jobs")["jobs"]

@@ -177,7 +177,10 @@ def forget(
 @model_option
 @config_option
 def undo(teaching: bool, folder: Path | None, config_path: Path | None) -> None:
-    """Take back the last change: to the model, a setting or the inbox."""
+    """Take back the last change.
+
+    That may be to the model, a live setting or the inbox.
+    """
     change(config_path, folder, "undo", teaching=teaching)
 
 

@@ -34,7 +34,9 @@ HEADERS = {
 
 
 def _held(flac: bytes | None) -> bytes:
-    return flac or abort(404, "that audio is not held: it was erased, made way, or was speech")
+    return flac or abort(
+        404, "that audio is not held: it was erased, replaced by newer audio, or speech"
+    )
 
 
 def create_app(

@@ -45,7 +45,7 @@ class Missing(StrEnum):
         "newer sounds took its place; more clips.memory_megabytes, or clips.keep, would keep it"
     )
     OVER_QUOTA = "newer sounds took its place; more clips.quota_megabytes would keep it"
-    NOT_CHOSEN = "it made way in memory, and its label is not in clips.labels"
+    NOT_CHOSEN = "newer sounds took its place in memory, and its label is not in clips.labels"
     OFF = "clips.memory_megabytes is 0; raising that, or clips.keep, would keep it"
     FAILED = "osard was too busy to keep it, or failed to"
     RESTARTED = "it is from before the last start, or long ago; clips.keep would keep it"
@@ -54,8 +54,8 @@ class Missing(StrEnum):
         "and writes nothing; clips.keep_speech would keep it"
     )
     NOT_ON_DISK = (
-        "it is not on disk: it was erased, sounded like speech or made way; clips.keep_speech or "
-        "more clips.quota_megabytes would keep more"
+        "it is not on disk: it was erased, sounded like speech or gave its place to newer sounds; "
+        "clips.keep_speech or more clips.quota_megabytes would keep more"
     )
 
 

@@ -74,7 +74,6 @@ class Status(TypedDict):
     events_dropped: int
     reloads: int
     reloads_refused: int
-    training: bool
     delay_counts: list[int]
     delay_sum: float
     jobs: list[JobView]
@@ -129,7 +128,6 @@ def status_of(runtime: Runtime) -> Status:
         "events_dropped": publisher.dropped,
         "reloads": runtime.reloads,
         "reloads_refused": runtime.reloads_refused,
-        "training": runtime.jobs.running,
         "delay_counts": list(runtime.event_store.delay_counts),
         "delay_sum": runtime.event_store.delay_sum,
         "jobs": runtime.jobs.listing(),

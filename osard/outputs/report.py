@@ -75,14 +75,14 @@ def _archive(tally: Tally, recordings: Recordings) -> Iterator[bytes]:
     spout = _Spout()
     index: list[tuple[object, ...]] = [("file", "time", "source", "duration", "level_dbfs")]
     # Some readers take a streamed entry only if it is deflated.
-    with zipfile.ZipFile(spout, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    with zipfile.ZipFile(spout, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("report.html", _page(tally))
         archive.writestr("hours.csv", _hours_csv(tally))
         for clip in tally["clips"]:
             if flac := recordings(clip["id"]):  # it may have made way since it was listed
                 began = datetime.fromisoformat(clip["time"])
                 name = f"clips/{began:%Y-%m-%d_%H-%M-%S}_{clip['id']}.flac"
-                archive.writestr(name, flac)
+                archive.writestr(name, flac, compresslevel=0)  # FLAC gets no smaller
                 index.append(
                     (name, clip["time"], clip["source"], clip["duration"], clip["level_dbfs"])
                 )
