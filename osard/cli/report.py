@@ -62,10 +62,16 @@ def report(output: Path | None, form: str | None, config_path: Path | None, **fi
         raise UserError(f"{output}: end the name in .html, .csv or .zip, or give --format")
     if form == "zip" and not output and sys.stdout.isatty():
         raise UserError("an archive cannot be shown on a terminal; add --output report.zip")
-    tally, recordings = _read(config_path, **filters)
-    if not tally["days"]:
-        notice(f"no event matches '{tally['label']}'; `osard events` shows what the journal has")
-    elif form == "zip" and not tally["clips"]:
-        notice("no audio is held for these events; clips.keep and clips.labels would keep it")
-    with click.open_file(output or "-", "wb") as file:
+    # Opened first, since reading a stopped service gives up root. It is emptied only after that.
+    replaces = bool(output and output.is_file())
+    with click.open_file(output or "-", "ab") as file:
+        tally, recordings = _read(config_path, **filters)
+        if not tally["days"]:
+            notice(
+                f"no event matches '{tally['label']}'; `osard events` shows what the journal has"
+            )
+        elif form == "zip" and not tally["clips"]:
+            notice("no audio is held for these events; clips.keep and clips.labels would keep it")
+        if replaces:
+            file.truncate(0)
         file.writelines(rendered(tally, form, recordings))

@@ -155,6 +155,15 @@ def test_minutes_fall_in_local_hours_and_shared_time_counts_once(
     assert ".html, .csv or .zip" in osard("report", "bark", "-o", "a.pdf", *stopped, fails=True)
 
 
+def test_an_earlier_report_is_replaced_only_by_a_new_one(osard, stopped, tmp_path):
+    (report := tmp_path / "bark.csv").write_text("earlier")
+    assert "not running" in osard("report", "bark", "-o", report, *stopped, fails=True)
+    assert report.read_text() == "earlier"
+    journal_with(tmp_path, (datetime(2030, 1, 31), "yard", "bark", 60))
+    osard("report", "bark", "-o", report, *stopped)
+    assert report.read_text().startswith("label,date")
+
+
 def test_a_report_over_500_000_events_counts_each_and_its_label_stays_text(
     osard, stopped, tmp_path
 ):

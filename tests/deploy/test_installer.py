@@ -66,6 +66,7 @@ def test_the_life_of_an_installed_box(box):
     assert "source replay" in run("osard check")
     assert "sudo osard check" in run("runuser -u nobody osard check", fails=True)
     assert "/run/osard/control.sock" in run("osard status", fails=True)
+    assert "unknown," in run("cd /root; osard report unknown -o heard.csv; cat heard.csv")
     run("osard teach knock /opt/checkout/knock.wav")
     assert run("find /var/lib/osard/model -name '*.flac'")
     assert "knock" in run("osard audio")
