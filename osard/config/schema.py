@@ -201,7 +201,7 @@ def read_secret(path: Path, key: str) -> str:
 
 
 def differences(old: Config, new: Config) -> list[str]:
-    """One line for each key that changed, but not for a new section's defaults. Secrets show as stars."""
+    """One line for each written key that changed. Secrets show as stars."""
     before, after = _flat(old.model_dump()), _flat(new.model_dump())
     lines = [f"sources.{name}: removed" for name in old.sources if name not in new.sources]
     lines += [f"sources.{name}: added" for name in new.sources if name not in old.sources]
