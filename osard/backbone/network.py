@@ -17,6 +17,7 @@ from osard.core.types import Floats
 from osard.errors import UserError
 
 WINDOW_FRAMES = 96
+USUAL_LEVEL = 3.0  # of the loudest frame: the classes answer best at about this
 # Positions in that very file, which is why its hash is checked.
 INPUT_TENSOR, LAYER_TENSORS, WEIGHTS_TENSOR, BIAS_TENSOR = 32, (65, 83, 101, 113), 116, 117
 TRUNK_OPERATORS = slice(16, 43)
@@ -66,7 +67,7 @@ class _Trunk:
 
     def logits(self, summary: Floats, classes: Any) -> Floats:
         weights = self._weights[classes].astype(np.float32)
-        return np.asarray(weights @ (summary * self._weight_scale) + self._bias[classes])
+        return np.asarray((summary * self._weight_scale) @ weights.T + self._bias[classes])
 
 
 class Backbone:

@@ -38,6 +38,7 @@ class Detector:
         self._cutter = ClipCutter(self.segmenter, config.evidence) if clips else None
         self._rules = Rules(self.segmenter, config.rules, local_minute)
         self._events: list[Event] = []
+        self._window_was_promising = False
 
     def configure(self, config: DetectorConfig) -> None:
         self.tracker.config = config
@@ -89,24 +90,24 @@ class Detector:
             elif isinstance(step, Due):
                 self._examine(step)
             else:
-                self._end_chunk(step.audible)
+                self._end_chunk(step.rise_db)
 
     def _examine(self, due: Due) -> None:
         for verdict in self._judge.examine(due):
             if verdict.look:  # it is unknown unless a window names it, so take one now
                 self._hear_window()
             self._arbiter.offer(verdict)
-        if due.stage == 0:  # so that a new sound need not wait for the end of a chunk
+        # So that a new sound need not wait for the end of a chunk.
+        if due.stage == 0 or (due.stage == 1 and self._window_was_promising):
             self._hear_window()
         self._arbiter.settle()
         self._collect()
 
-    def _end_chunk(self, audible: bool) -> None:
+    def _end_chunk(self, rise_db: float) -> None:
         position = self.segmenter.position
         for scorer in self.tracker.config.scorers:
             scorer.pass_time(self.segmenter.vad.chunk_seconds)
-        if audible:
-            self._windows.stay_awake(position)
+        self._windows.stir(position, rise_db)
         if self._windows.is_awake(position):
             self._hear_window()
         self._judge.forget_finished()
@@ -119,7 +120,8 @@ class Detector:
     def _hear_window(self) -> None:
         if window := self._windows.take(self.segmenter.position):
             verdicts = self._judge.hear(window)
-            if verdicts is not None:
+            self._window_was_promising = verdicts is not None
+            if self._window_was_promising:
                 self._windows.stay_awake(window.end)
             self._arbiter.offer_window(verdicts or ())
 

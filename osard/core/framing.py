@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from osard.core.types import Floats, Ints, Look
 
@@ -33,6 +34,11 @@ def frames_of(samples: Floats, length: int, hop: int) -> Floats:
     count = max((len(samples) - length) // hop + 1, 0)
     size = samples.itemsize
     return np.ndarray((count, length), samples.dtype, samples, 0, (hop * size, size))
+
+
+def mean_spectra(frames: Floats) -> NDArray[np.complex64]:
+    """Each frame's FFT over its length. Unscaled, NumPy works in double precision, at half the speed."""
+    return np.fft.rfft(frames, norm="forward")
 
 
 def decibels(power: float) -> float:

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from osard.core.framing import fast_length, frames_of
+from osard.core.framing import fast_length, frames_of, mean_spectra
 from osard.core.types import Floats, Look
 
 BANDS = 64
@@ -30,7 +30,24 @@ def _analysis(rate: int, lowest_hz: float) -> tuple[Floats, int, Floats]:
     length, size = round(WINDOW_SECONDS * rate), fast_length(FFT_SECONDS * rate)
     window = (0.5 - 0.5 * np.cos(2 * np.pi * np.arange(length) / length)).astype(np.float32)
     hertz = np.fft.rfftfreq(size, 1 / rate)
-    return window, size, triangles(hertz[hertz <= HIGHEST_HZ], lowest_hz, HIGHEST_HZ, BANDS)
+    return window, size, size * triangles(hertz[hertz <= HIGHEST_HZ], lowest_hz, HIGHEST_HZ, BANDS)
+
+
+def _mels(frames: Floats, offsets: Floats, rate: int, lowest_hz: float = LOWEST_HZ) -> Floats:
+    window, size, filters = _analysis(rate, lowest_hz)
+    padded = np.zeros((len(frames), size), np.float32)
+    part = np.subtract(frames, offsets, out=padded[:, : len(window)])
+    part *= window
+    return np.asarray(np.abs(mean_spectra(padded)[:, : len(filters)]) @ filters)
+
+
+def _frames(samples: Floats, rate: int) -> Floats:
+    return frames_of(samples, round(WINDOW_SECONDS * rate), int(HOP_SECONDS * rate))
+
+
+def _frame_count(samples: Floats, rate: int) -> int:
+    """Rounding must not cost a look its last frame."""
+    return round((len(samples) / rate - WINDOW_SECONDS) / HOP_SECONDS) + 1
 
 
 def mel_magnitudes(
@@ -40,24 +57,18 @@ def mel_magnitudes(
     every: int = 1,
     lowest_hz: float = LOWEST_HZ,
 ) -> Floats:
-    """(frames, BANDS), a frame every 10 ms. Rounding must not cost a look its last frame."""
-    window, size, filters = _analysis(rate, lowest_hz)
-    hop = int(HOP_SECONDS * rate)
-    count = round((len(samples) / rate - WINDOW_SECONDS) / HOP_SECONDS) + 1
-    frames = frames_of(samples, len(window), hop)[first_frame:count:every]
-    padded = np.zeros((len(range(first_frame, count, every)), size), np.float32)
-    part = padded[: len(frames), : len(window)]
-    np.subtract(frames, np.add.reduce(samples[: 10 * hop]) / (10 * hop), out=part)  # DC offset
-    part *= window
-    return np.asarray(np.abs(np.fft.rfft(padded)[:, : len(filters)]) @ filters)
+    """(frames, BANDS), a frame every 10 ms. The DC offset is that of the first ten."""
+    count, opening = _frame_count(samples, rate), 10 * int(HOP_SECONDS * rate)
+    frames = _frames(samples, rate)[first_frame:count:every]
+    mels = np.zeros((len(range(first_frame, count, every)), BANDS), np.float32)
+    mels[: len(frames)] = _mels(frames, np.add.reduce(samples[:opening]) / opening, rate, lowest_hz)
+    return mels
 
 
 def streamed_magnitudes(samples: Floats, rate: int) -> Floats:
     """The same, where each frame must depend on its own samples alone."""
-    window, size, filters = _analysis(rate, LOWEST_HZ)
-    frames = frames_of(samples, len(window), int(HOP_SECONDS * rate))
-    centred = frames - np.add.reduce(frames, axis=1, keepdims=True) / len(window)
-    return np.asarray(np.abs(np.fft.rfft(centred * window, size)[:, : len(filters)]) @ filters)
+    frames = _frames(samples, rate)
+    return _mels(frames, np.einsum("ts->t", frames)[:, None] / frames.shape[1], rate)
 
 
 def magnitudes_of(look: Look) -> tuple[Floats, Floats]:
@@ -66,7 +77,7 @@ def magnitudes_of(look: Look) -> tuple[Floats, Floats]:
         look.shared["noise"] = mel_magnitudes(look.before, look.rate, every=2).mean(axis=0)
         look.shared["mels"] = np.zeros((0, BANDS), np.float32)
     known = look.shared["mels"]
-    count = round((len(look.samples) / look.rate - WINDOW_SECONDS) / HOP_SECONDS) + 1
+    count = _frame_count(look.samples, look.rate)
     if len(known) < count:
         known = look.shared["mels"] = np.concatenate(
             [known, mel_magnitudes(look.samples, look.rate, len(known))]

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from osard.core import logmel
-from osard.core.framing import frames_of, grid_hop
+from osard.core.framing import frames_of, grid_hop, mean_spectra
 from osard.core.history import History
 from osard.core.types import Floats
 
@@ -28,14 +28,14 @@ Bytes = NDArray[np.uint8]
 @cache
 def _taper(length: int) -> Floats:
     """A Hann window, scaled so that a full-scale tone has a magnitude of 1."""
-    return (np.hanning(length + 1)[:-1] * 4 / length).astype(np.float32)
+    return (np.hanning(length + 1)[:-1] * 4).astype(np.float32)
 
 
 def fine_spectra(samples: Floats, rate: int) -> Bytes:
     """(frames, 2, BINS) in half decibels: each bin's level over -127 dBFS, and over its neighbours."""
     length = round(FINE_SECONDS * rate)
     frames = frames_of(samples, length, round(FINE_HOP_SECONDS * rate))
-    level = np.abs(np.fft.rfft(frames * _taper(length))[:, :BINS])
+    level = np.abs(mean_spectra(frames * _taper(length))[:, :BINS])
     level = np.log(level + np.float32(4.5e-7)) * np.float32(8.686 * STEPS_PER_DB) + np.float32(254)
     bins = level.shape[1]
     edge = np.r_[NEIGHBOURS + 1 : 0 : -1]
@@ -65,30 +65,42 @@ class _Frames:
         self._history, self._rate, self._analyse = history, rate, analyse
         self._kept = round(kept_seconds / hop_seconds)
         self._catch_up = min(round(CATCH_UP_SECONDS / hop_seconds), self._kept)
-        self._rows: NDArray[Any] | None = None
-        self._filled = self._kept  # rows in use; twice as many fit, so that few calls move any
-        self.done = 0
+        self._filled = self._kept  # rows in use
+        self._first = self._done = 0  # every frame between these has been computed
 
-    def up_to(self, position: int) -> NDArray[Any]:
-        count = (position - self.length) // self.hop + 1
-        if count > self.done:
-            first = max(self.done, count - self._catch_up)
-            stop = (count - 1) * self.hop + self.length
-            new = self._analyse(self._history.between(first * self.hop, stop), self._rate)
-            self._append(new, min(count - self.done, self._kept))
-            self.done = count
-        assert self._rows is not None
-        return self._rows[self._filled - self._kept : self._filled]
+    def latest(self, position: int, wanted: int | None = None) -> NDArray[Any]:
+        """So many frames up to this position, or all that are kept."""
+        count, wanted = (position - self.length) // self.hop + 1, wanted or self._kept
+        first = max(count - min(wanted, self._catch_up), 0)
+        if count > self._done:
+            self._advance(min(count - self._done, self._kept))
+            if first > self._done:
+                self._first = self._done = first
+            computed, self._done = self._done, count
+            self._compute(computed, count)
+        if first < self._first:
+            self._compute(first, self._first)
+            self._first = first
+        return self._rows[self._filled - wanted : self._filled]
 
-    def _append(self, new: NDArray[Any], advance: int) -> None:
-        if self._rows is None:
-            self._rows = np.zeros((2 * self._kept, *new.shape[1:]), new.dtype)
-        if self._filled + advance > len(self._rows):
-            self._rows[: self._kept] = self._rows[self._filled - self._kept : self._filled]
-            self._filled = self._kept
-        added = self._rows[self._filled : self._filled + advance]
-        added[: advance - len(new)], added[advance - len(new) :] = 0, new
-        self._filled += advance
+    @cached_property
+    def _rows(self) -> NDArray[Any]:
+        """More than are kept, so that few calls move any."""
+        row = self._analyse(np.zeros(self.length, np.float32), self._rate)[0]
+        return np.zeros((self._kept * 5 // 4, *row.shape), row.dtype)
+
+    def _advance(self, frames: int) -> None:
+        if self._filled + frames > len(self._rows):
+            staying = self._kept - frames
+            self._rows[:staying] = self._rows[self._filled - staying : self._filled]
+            self._filled = staying
+        self._rows[self._filled : self._filled + frames] = 0
+        self._filled += frames
+
+    def _compute(self, first: int, stop: int) -> None:
+        samples = self._history.between(first * self.hop, (stop - 1) * self.hop + self.length)
+        offset = self._filled - self._done
+        self._rows[first + offset : stop + offset] = self._analyse(samples, self._rate)
 
 
 class Spectra:
@@ -120,12 +132,16 @@ class Window:
     @property
     def fine(self) -> Bytes:
         """`fine_spectra` of the last FINE_KEPT_SECONDS."""
-        return self.spectra.fine.up_to(self.end)
+        return self.spectra.fine.latest(self.end)
+
+    def latest_fine(self, frames: int) -> Bytes:
+        """The end of `fine`, which costs less after a quiet spell."""
+        return self.spectra.fine.latest(self.end, frames)
 
     @property
     def mels(self) -> Floats:
         """Mel magnitudes of the last MELS_KEPT_SECONDS: (frames, bands)."""
-        return self.spectra.mels.up_to(self.end)
+        return self.spectra.mels.latest(self.end)
 
     def on_grid(self, labels: int, found: Mapping[int, tuple[float, float, float]]) -> Floats:
         """Scores from, for each column, a score and how many seconds ago it began and ended."""

@@ -11,7 +11,8 @@ MASKING = 0.01  # a band this far under the whole background counts for little
 FAINT_OVER_GATE = 1.6  # under this, a sound is worth an alert only if it can be named
 
 # Windows. An alarm 5 dB under white noise lifts its band by 5 dB, and noise alone swings by 2.
-AUDIBLE_DB, MOST_SWING_DB = 2.5, 6.0
+FAINT_DB, MOST_SWING_DB = 2.5, 6.0
+AUDIBLE_DB = 6.5  # rain and a tumble dryer pass this in about one chunk of forty
 AWAKE_SECONDS = 1.2  # after the last audible chunk: a signature is matched on a second of audio
 
 # Onsets. Stored models depend on these.

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from osard.core import tuned
-from osard.core.framing import FRAME_SAMPLES, HOP_SAMPLES, decibels, grid_hop
+from osard.core.framing import FRAME_SAMPLES, HOP_SAMPLES, decibels, grid_hop, mean_spectra
 from osard.core.types import Floats
 
 BAND_EDGES_HZ = np.array([80, 250, 500, 900, 1500, 2300, 3300, 4700, 7000, 11_000, 16_000])
@@ -44,7 +44,7 @@ class Frames:
 @dataclass(frozen=True)
 class ChunkEnd:
     peak_db: Floats  # (bands,)
-    audible: bool  # some band rose by more than it usually does, if far less than the gate asks
+    rise_db: float  # the most by which a band rose over its usual swing
     floor_before_db: Floats | None  # set when a lasting level has just become the background
 
 
@@ -59,7 +59,7 @@ class Vad:
         ramp = np.minimum(np.arange(self.hop) + 0.5, self.hop - 0.5 - np.arange(self.hop))
         window = np.sin(np.pi / 2 * np.minimum(4 * ramp / self.hop, 1)) ** 2
         scale = np.sqrt(2 / (STEPS_PER_FRAME * self.hop * (window**2).sum()))
-        self._window = (window * scale).astype(np.float32)
+        self._window = (window * scale * self.hop).astype(np.float32)
         bands = len(edges) - 1
         self._spare_samples: Floats = np.zeros(0, np.float32)
         self._spare_is_lost = False
@@ -149,7 +149,7 @@ class Vad:
         steps = block[:whole].reshape(-1, self.hop)
         steps = steps - np.add.reduce(steps, axis=1, keepdims=True) / self.hop  # DC offset
         steps *= self._window
-        parts = np.fft.rfft(steps).view(np.float32)
+        parts = mean_spectra(steps).view(np.float32)
         parts *= parts
         power = np.add.reduceat(parts, self._edges, axis=1)[:, :-1]
         if lost_steps:
@@ -179,7 +179,7 @@ class Vad:
         level_db = 10 * np.log10(self._chunk + LOWEST_POWER)
         mean_db, peak_db = level_db.sum(axis=0) / CHUNK_FRAMES, level_db.max(axis=0)
         usual_db = self.floor_db + np.minimum(self._swing_db, tuned.MOST_SWING_DB)
-        audible = bool((peak_db - usual_db)[1:].max() > tuned.AUDIBLE_DB)
+        rise_db = float((peak_db - usual_db)[1:].max())
         self._since_loud = 0 if self._chunk_peak > LOUD_OVER_GATE else self._since_loud + 1
         if self._since_loud > TAIL_CHUNKS:
             self._quiet_peaks.append(self._chunk_peak)
@@ -187,7 +187,7 @@ class Vad:
         self._in_sound = self._chunk_peak > (10 ** (-tuned.RELEASE_DB / 10) if was_in_sound else 1)
         if self._chunk[:, 0].min() < SILENT_POWER:
             self._unlearnt.clear()
-            return ChunkEnd(peak_db, audible, None)
+            return ChunkEnd(peak_db, rise_db, None)
         falling = peak_db < self.floor_db
         if falling.any():
             self.floor_db = self.floor_db + falling * (1 - tuned.FALLING_MEMORY) * (
@@ -205,7 +205,7 @@ class Vad:
             self._swing_db = self._swing_db + weight * (swing_db - self._swing_db)
             self.floor_db = self.floor_db + weight * (mean_db - self.floor_db)
         self._set_gate()
-        return ChunkEnd(peak_db, audible, before)
+        return ChunkEnd(peak_db, rise_db, before)
 
     def _absorb(self, low_db: Floats, mean_db: Floats, peak_db: Floats) -> Floats | None:
         self._unlearnt.append((low_db, mean_db, peak_db - mean_db))

@@ -9,13 +9,14 @@ from importlib import resources
 
 import numpy as np
 
-from osard.backbone.network import Backbone
+from osard.backbone.network import USUAL_LEVEL, Backbone
 from osard.core.logmel import levelled, mel_magnitudes
 from osard.core.types import Arrays, Floats, Look
 from osard.recognisers.embedding import LEVEL, pooled, spectral_statistics
+from osard.recognisers.everyday import unit
 
 LOWEST_HZ = 40.0  # thuds differ mostly below the bands that the backbone was trained on
-BACKBONE_LEVEL, LAYERS = 3.0, 3
+LAYERS = 3
 WEIGHTS = {"spectral": 0.5, "layers": 1.0}
 
 
@@ -28,10 +29,6 @@ def _spread() -> Arrays:
         return {key: values.astype(np.float32) for key, values in stored.items()}
 
 
-def _unit(vector: Floats) -> Floats:
-    return np.asarray(vector / np.sqrt(vector @ vector + 1e-12))
-
-
 def traits(look: Look, backbone: Backbone | None) -> dict[str, Floats]:
     """The background is left in: what subtracting it leaves behind makes faint sounds look alike."""
     magnitudes = mel_magnitudes(look.samples, look.rate, lowest_hz=LOWEST_HZ)
@@ -41,9 +38,9 @@ def traits(look: Look, backbone: Backbone | None) -> dict[str, Floats]:
     weights /= weights.max()
     found = {"spectral": spectral_statistics(levelled(magnitudes, LEVEL), weights)}
     if backbone:
-        layers = backbone.layers(levelled(magnitudes, BACKBONE_LEVEL))[:LAYERS]
+        layers = backbone.layers(levelled(magnitudes, USUAL_LEVEL))[:LAYERS]
         found["layers"] = np.concatenate(
-            [_unit(np.sqrt(pooled(layer, weights))) for layer in layers]
+            [unit(np.sqrt(pooled(layer, weights))) for layer in layers]
         )
     return found
 
@@ -55,5 +52,5 @@ def fingerprint(look: Look, backbone: Backbone | None) -> Floats:
         part = (values - spread[f"{name}_mean"]) / spread[f"{name}_deviation"]
         directions = spread[f"{name}_directions"]
         part -= (directions @ part) @ directions
-        parts.append(WEIGHTS[name] * _unit(part))
-    return _unit(np.concatenate(parts))
+        parts.append(WEIGHTS[name] * unit(part))
+    return unit(np.concatenate(parts))

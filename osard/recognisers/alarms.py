@@ -28,7 +28,7 @@ class Alarms(Scorer):
         self.hold_seconds = {label: HOLD_SECONDS[alarm] for label, alarm in names.items()}
 
     def score_window(self, window: Window) -> Floats | None:
-        best = dict(sorted(_matches(window.fine), key=lambda pair: pair[1]))
+        best = dict(sorted(_matches(window), key=lambda pair: pair[1]))
         found = {
             column: best[name].late_by(FINE_LAG_SECONDS)
             for column, name in enumerate(self._alarms)
@@ -37,9 +37,9 @@ class Alarms(Scorer):
         return window.on_grid(len(self.labels), found) if found else None
 
 
-def _matches(fine: Bytes) -> Iterator[tuple[str, Match]]:
-    for pitch in _pitches(fine):
-        tone = Tone(fine, pitch)
+def _matches(window: Window) -> Iterator[tuple[str, Match]]:
+    for pitch in _pitches(window.latest_fine(frames_in(RECENT_SECONDS))):
+        tone = Tone(fine := window.fine, pitch)
         if match := rhythms.THREE_PULSES.match(tone):
             yield SMOKE, match
         if match := rhythms.FOUR_PULSES.match(tone):
@@ -50,7 +50,7 @@ def _matches(fine: Bytes) -> Iterator[tuple[str, Match]]:
 
 
 def _pitches(fine: Bytes) -> Iterator[int]:
-    recent, least = fine[-frames_in(RECENT_SECONDS) :, 1], int(rhythms.TONE_DB * STEPS_PER_DB)
+    recent, least = fine[:, 1], int(rhythms.TONE_DB * STEPS_PER_DB)
     for (low, high), count in CANDIDATES.items():
         first = round(low / BIN_HZ)
         prominence = recent[:, first : round(high / BIN_HZ) + 1]

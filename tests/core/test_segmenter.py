@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from osard.core.segmenter import Due, Segmenter, Sound
+from osard.core.tuned import FAINT_DB
 from osard.core.vad import ChunkEnd, VadSettings
 from support import RATE, noise, tone
 
@@ -47,8 +48,9 @@ def test_looks_go_on_while_they_may_add_something(letters, stages):
     assert [due.stage for due in dues if due.final] == [max(filter(None, stages))]
 
 
-def test_a_tone_under_the_gate_is_audible_and_a_quiet_room_is_not():
+def test_a_tone_under_the_gate_rises_and_a_quiet_room_does_not():
     def audible(letters):
-        return any(step.audible for step in steps_in(letters) if isinstance(step, ChunkEnd))
+        ends = (step for step in steps_in(letters) if isinstance(step, ChunkEnd))
+        return max(end.rise_db for end in ends) > FAINT_DB
 
     assert (sounds_in(",,,,"), audible(",,,,"), audible("....")) == ([], True, False)

@@ -61,7 +61,7 @@ def class_of(activity):
     return "talk" if activity == "television" else activity
 
 
-def fit_network(vectors, names, chances, steps, rate):
+def fit_network(vectors, names, chances, steps, rate, units=HIDDEN):
     """`chances` says how often each vector is drawn; those with none are not seen at all."""
     rng, seen = np.random.default_rng(0), np.flatnonzero(chances)
     kinds = np.unique(names[seen])
@@ -83,9 +83,9 @@ def fit_network(vectors, names, chances, steps, rate):
         return optax.softmax_cross_entropy(logits, targets).mean()
 
     def batch():
-        rows, dropped = next(drawn), (rng.random((256, HIDDEN), "f4") > 0.3) / np.float32(0.7)
+        rows, dropped = next(drawn), (rng.random((256, units), "f4") > 0.3) / np.float32(0.7)
         return vectors[rows], truth[rows], rng.integers(768), dropped
 
-    weights = initial(rng, hidden=(vectors.shape[1], HIDDEN), kinds=(HIDDEN, len(kinds)))
+    weights = initial(rng, hidden=(vectors.shape[1], units), kinds=(units, len(kinds)))
     weights["hidden_weights"] /= 2
     return minimise(loss, weights, batch, steps, rate, 0.2) | fixed | {"kinds": kinds}

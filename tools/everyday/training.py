@@ -36,7 +36,7 @@ def save(name, arrays):
     packed = {}
     for key, values in arrays.items():
         packed[key] = values
-        if np.size(values) > 100_000 and key.endswith("_weights"):
+        if np.size(values) > 50_000 and key.endswith("_weights"):
             packed[f"{key}_step"] = step = np.abs(values).max(axis=0) / 63 + np.float32(1e-12)
             packed[key] = np.rint(values / step).astype("i1")
     np.savez_compressed(FOLDER / f"{name}.npz", **packed)

@@ -1,4 +1,4 @@
-"""Fits the network behind the ready-made labels, and each label's threshold.
+"""Fits the networks behind the ready-made labels, and each label's threshold.
 
 A threshold comes from networks that have not heard the recordings that it is chosen on.
 """
@@ -13,11 +13,13 @@ from everyday.material import ACTIVITIES, FOLDS, RATE
 from everyday.training import save
 from osard.core.logmel import BANDS, streamed_magnitudes
 from osard.recognisers.catalogue import ENTRIES
-from osard.recognisers.everyday import window_vector
-from osard.recognisers.ready_made import ClassGroups, chances_of, going_on, in_a_row, log_odds
+from osard.recognisers.ready_made import ClassGroups, Odds, going_on, in_a_row
+from osard.recognisers.seconds import OUTLINE_SIZE, Second
 from osard.recognisers.weibull import level_passed_by
 
-STRETCHES, STEPS = 1680, 2200
+STRETCHES, STEPS, SMALL_STEPS = 1680, 2200, 5000
+UNITS = 128  # twice as many find no more
+LOST_SHARE = 0.01  # of the windows that the large network would name, to the glance before it
 HOP, KEPT, WINDOW_HOP = RATE // 100, 400, 38  # in frames of 10 ms
 FALSE_PER_SOUND = 0.002  # for each label: one alert in two hours, with a sound every 15 s
 RUNNING_WATER_LOGIT = -1.0
@@ -54,7 +56,7 @@ def windows_of(stretch, backbone, groups, rng):
             number,
         )
     for end in range(KEPT + rng.integers(20, 20 + WINDOW_HOP), len(mels), WINDOW_HOP):
-        vector, summaries = window_vector(mels[end - KEPT : end], backbone)
+        vector, summaries = Second(mels[end - KEPT : end]).through(backbone)
         number = playing[end - 96 : end].max()
         kind = stretch.planted[number].kind if number >= 0 else class_of(stretch.activity)
         plain = number < 0 or power[end - 90 : end - 12].max() > 0.1
@@ -79,6 +81,7 @@ def collect(folder, backbone):
 
 
 def train(heard, chosen):
+    """The small network and the large one."""
     between = heard["occasion"] >= 10
     # The kitchen recordings hold running taps; the backbone says where.
     running = heard["classes"][:, list(ENTRIES).index("water")] > RUNNING_WATER_LOGIT
@@ -86,22 +89,33 @@ def train(heard, chosen):
         between & running & (heard["kind"] == "kitchen"), "pouring_water", heard["kind"]
     )
     chances = chosen * heard["plain"] * np.where(between, 0.4, 1)
-    return fit_network(heard["vectors"], kinds, chances, STEPS, 1e-3)
+    return (
+        fit_network(heard["vectors"][:, -OUTLINE_SIZE:], kinds, chances, SMALL_STEPS, 3e-3, UNITS),
+        fit_network(heard["vectors"], kinds, chances, STEPS, 1e-3, UNITS),
+    )
 
 
 def held_out_odds(heard):
-    odds = np.zeros(heard["classes"].shape)
+    """Each window's, at a glance and in full."""
+    glances, odds = np.zeros((2, *heard["classes"].shape))
+    follow = partial(going_on, seconds=WINDOW_HOP / 100)
     for fold in range(FOLDS):
-        weights = train(heard, heard["fold"] != fold)
+        small, large = (Odds(w, ENTRIES.values()) for w in train(heard, heard["fold"] != fold))
         for stretch in np.unique(heard["stretch"][heard["fold"] == fold]):
             rows = np.flatnonzero(heard["stretch"] == stretch)
-            chances = chances_of(weights, heard["vectors"][rows].astype("f4"))
-            follow = partial(going_on, seconds=WINDOW_HOP / 100)
+            vectors = heard["vectors"][rows].astype("f4")
+            chances = small.chances(vectors[:, -OUTLINE_SIZE:])
             lately = np.array([*accumulate(chances[:-1], follow, initial=0 * chances[0])])
-            odds[rows] = log_odds(
-                weights, ENTRIES.values(), chances, lately, heard["classes"][rows]
-            )
-    return odds
+            glances[rows] = small.own(chances, lately)
+            odds[rows] = large.with_classes(vectors, lately, heard["classes"][rows])
+    return glances, odds
+
+
+def least_glances(glances, odds, thresholds):
+    named = odds > thresholds
+    return [
+        np.quantile(own[kept], LOST_SHARE) for own, kept in zip(glances.T, named.T, strict=True)
+    ]
 
 
 def calibrate(heard, odds):
@@ -123,5 +137,8 @@ def calibrate(heard, odds):
 
 def fit(folder, backbone):
     heard = collect(folder, backbone)
-    thresholds = np.array([*calibrate(heard, held_out_odds(heard))], "f4")
-    save("windows", train(heard, True) | {"labels": np.array([*ENTRIES]), "thresholds": thresholds})
+    glances, odds = held_out_odds(heard)
+    thresholds = np.array([*calibrate(heard, odds)], "f4")
+    small, large = train(heard, True)
+    save("glances", small | {"least": np.array(least_glances(glances, odds, thresholds), "f4")})
+    save("windows", large | {"labels": np.array([*ENTRIES]), "thresholds": thresholds})
