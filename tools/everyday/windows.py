@@ -21,7 +21,7 @@ STRETCHES, STEPS, SMALL_STEPS = 1680, 2200, 5000
 UNITS = 128  # twice as many find no more
 LOST_SHARE = 0.01  # of the windows that the large network would name, to the glance before it
 HOP, KEPT, WINDOW_HOP = RATE // 100, 400, 38  # in frames of 10 ms
-FALSE_PER_SOUND = 0.002  # for each label: one alert in two hours, with a sound every 15 s
+FALSE_PER_SOUND = 0.001  # for each label: one alert in four hours, with a sound every 15 s
 RUNNING_WATER_LOGIT = -1.0
 # What a listener could take for the label, or what may well hold its sound.
 EXCUSED = {
