@@ -16,7 +16,7 @@ from osard.cli.shared import (
     recipe_options,
     table,
 )
-from osard.recognisers.recipe import COMPARED_METHODS, METHODS
+from osard.recognisers.recipe import COMPARED_METHODS, METHODS, PAPERS_METHODS
 
 
 def _shown(value: object) -> str:
@@ -46,6 +46,26 @@ def describe(result: dict[str, Any]) -> str:
             ]
         ),
     ]
+    if result["draws"] > 1 or "own_protocol" in result:
+        columns = {"own": result.get("own_protocol", result)}
+        if "own_protocol" in result:
+            columns["thesis"] = result
+        parts.append(
+            table(
+                [
+                    ("protocol", "event macro F1", "deviation", "by draw"),
+                    *(
+                        (
+                            name,
+                            _shown(column["event"]["macro_f1"]),
+                            _shown(column["event_macro_f1_deviation"]),
+                            " ".join(map(_shown, column["event_macro_f1_by_draw"])),
+                        )
+                        for name, column in columns.items()
+                    ),
+                ]
+            )
+        )
     if "sweep" in result:
         rows = [
             (
@@ -133,6 +153,14 @@ def _refuse_all_but(*names: str) -> None:
     metavar="FILE",
     help="Lines of file name and fold.  [default: five, by recording]",
 )
+@click.option(
+    "--protocol",
+    "thresholds_as",
+    type=click.Choice(["own", "thesis"]),
+    default="own",
+    show_default=True,
+    help="thesis: choose the threshold with the unknown classes in view, and show both.",
+)
 @click.option("--sweep", is_flag=True, help="Also vary the openness from 0 to 0.5.")
 @click.option("--incremental", is_flag=True, help="Add the classes one at a time.")
 @click.option(
@@ -169,6 +197,7 @@ def evaluate(
     draws: int,
     seed: int,
     fold_list: Path | None,
+    thresholds_as: str,
     sweep: bool,
     incremental: bool,
     backgrounds: tuple[Path, ...],
@@ -220,6 +249,10 @@ def evaluate(
         raise click.UsageError(
             "choose one of --sweep, --incremental and --background; --incremental uses every class"
         )
+    if thresholds_as == "thesis" and (incremental or backgrounds):
+        raise click.UsageError("--protocol thesis has no effect with --incremental or --background")
+    if not backgrounds and choices["method"] in (*PAPERS_METHODS, *COMPARED_METHODS):
+        choices["variant"] = choices["variant"] or "paper"
     if report_path:
         from osard.evaluation.report import page
 
@@ -245,6 +278,7 @@ def evaluate(
             result = protocol.on_clips(
                 protocol.class_draws(known, unknown, draws, open_by_default=sweep),
                 sweep or bool(report_path),
+                thesis=thresholds_as == "thesis",
             )
     if report_path:
         report_path.write_text(page(result, describe(result), protocol.runs), encoding="utf-8")

@@ -46,6 +46,12 @@ def moment(context: click.Context, parameter: click.Parameter, text: str | None)
 def recipe_options(command: Command) -> Command:
     features = ", ".join([*recipes.PRESETS, *recipes.FEATURES])
     options = [
+        click.option(
+            "--variant",
+            type=click.Choice(recipes.VARIANTS),
+            help="For the papers' methods: made for a room, or as published.  [default: room, but "
+            "paper to evaluate on clips]",
+        ),
         click.option("--features", metavar="A,B", help=f"For the SVMs and the EVM: {features}."),
         click.option(
             "--window",
@@ -71,7 +77,7 @@ def recipe_options(command: Command) -> Command:
         click.option(
             "--augment/--no-augment",
             default=None,
-            help="Train in generated rooms and noise.  [default: only embedding and spectral]",
+            help="Train in generated rooms and noise.  [default: all but --variant paper]",
         ),
     ]
     for option in reversed(options):
@@ -90,7 +96,7 @@ def recipe_from(method: str | None, augment: bool | None, **chosen: Any) -> reci
             "embedding hears better"
         )
     given = {key: value for key, value in chosen.items() if value is not None}
-    usable = {"cnn-evm": {"distance"}, "embedding": set(), "spectral": set()}.get(
+    usable = {"cnn-evm": {"distance", "variant"}, "embedding": set(), "spectral": set()}.get(
         method, given.keys() - {"distance"}
     )
     if idle := sorted(given.keys() - usable):

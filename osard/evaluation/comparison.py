@@ -23,7 +23,7 @@ from osard.learning.frames import (
 from osard.learning.learner import Fitted
 from osard.learning.svm import SvmLearner, platt_curve, weibull_curve
 from osard.recognisers import svm, weibull
-from osard.recognisers.features import frame_recogniser
+from osard.recognisers.context import frame_recogniser
 from osard.recognisers.kernel import standardised
 from osard.recognisers.model import Model
 from osard.recognisers.recipe import COMPARED_METHODS, Recipe
@@ -48,10 +48,10 @@ def _planes(rows: Floats, labels: Any, classes: int, cost: float) -> tuple[Float
 
 
 class LinearPlatt(Compared):
-    grid = ({"cost": 0.01}, {"cost": 1})
+    grid = room_grid = ({"cost": 0.01}, {"cost": 1})
 
     def fit_frames(self, frames: Frames, settings: Settings) -> Arrays:
-        arrays = standardiser(frames)
+        arrays = standardiser(frames, self.recipe)
         rows = standardised(frames.rows, arrays)
 
         def values_of(training: Any, tested: Any) -> Floats:
@@ -134,7 +134,7 @@ class Osnn(Compared):
     """The distance to the nearest frame, over that to the nearest frame of another class."""
 
     def fit_frames(self, frames: Frames, settings: Settings) -> Arrays:
-        arrays: dict[str, Any] = dict(standardiser(frames))
+        arrays: dict[str, Any] = dict(standardiser(frames, self.recipe))
         rows, columns = standardised(frames.rows, arrays), [*range(frames.classes), -1]
         arrays["searches"] = [
             NearestNeighbors(n_neighbors=1).fit(rows[own])

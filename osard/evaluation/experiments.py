@@ -1,22 +1,24 @@
 """The papers' experiments on isolated clips.
 
 A model sees the training folds of the known classes and nothing else: its parameters and
-thresholds come from inside `Learner.fit`, as they do for `osard train`.
+thresholds come from inside `Learner.fit`, as they do for `osard train`. The one exception is
+`with_unknowns_in_view`, the thesis's protocol.
 """
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from osard.core.scorer import DEFAULT_THRESHOLD
+from osard.core.scorer import DEFAULT_THRESHOLD, calibrated
 from osard.core.types import Floats, Look
 from osard.core.vote import vote
-from osard.evaluation.metrics import Figures, Outcomes, figures_of, mean_of
+from osard.evaluation.metrics import Figures, Outcomes, figures_of, mean_of, over_draws
 from osard.evaluation.splits import ClassDraw, Split, cast_of, openness
-from osard.learning.learner import Fitted, Learner, Progress
+from osard.learning.frames import best_threshold
+from osard.learning.learner import STRANGER, Fitted, Learner, Progress
 from osard.learning.takes import Takes
 from osard.names import UNKNOWN
 from osard.storage.models import ClipEntry, ModelStore
@@ -32,6 +34,22 @@ class Tested:
     label: str
     columns: tuple[str, ...]
     scores: Floats
+    fold: int = 0
+
+
+def with_unknowns_in_view(tested: Sequence[Tested]) -> list[Tested]:
+    """Section 5.4.4: each fold's threshold is tuned on the other folds' clips of every class."""
+    thresholds = {
+        fold: best_threshold(
+            [
+                (c.columns.index(c.label) if c.label in c.columns else STRANGER, c.scores)
+                for c in tested
+                if c.fold != fold
+            ]
+        )
+        for fold in {clip.fold for clip in tested}
+    }
+    return [replace(c, scores=calibrated(c.scores, thresholds[c.fold])) for c in tested]
 
 
 def judge(
@@ -79,9 +97,8 @@ def summary(runs: Sequence[tuple[ClassDraw, Sequence[Tested]]]) -> Figures:
         "known": len(class_draw.known),
         "unknown": len(class_draw.unknown),
         "openness": round(class_draw.openness, 3),
-        "event": mean_of([event for event, _ in figures]),
+        **over_draws([event for event, _ in figures]),
         "frame": mean_of([frame for _, frame in figures]),
-        "event_macro_f1_by_draw": [round(event["macro_f1"], 4) for event, _ in figures],
     }
 
 
@@ -127,7 +144,9 @@ class Bench:
             self._progress("folds", done, len(jobs))
             data = self._takes.dataset(_of(training, class_draw.known))
             fitted = self._learner.fit(data, report=False, calibrate=bool(class_draw.openness))
-            tested += self._test(fitted, _of(test, [*class_draw.known, *class_draw.unknown]))
+            clips = _of(test, [*class_draw.known, *class_draw.unknown])
+            fold = done % len(self._splits)
+            tested += [replace(clip, fold=fold) for clip in self._test(fitted, clips)]
         self._progress("folds", len(jobs), len(jobs))
         return runs
 

@@ -74,3 +74,12 @@ def mean_of(rows: Sequence[Figures]) -> Figures:
         else round(float(np.mean([row[key] for row in rows])), 4)
         for key in rows[0]
     }
+
+
+def over_draws(events: Sequence[Figures]) -> Figures:
+    f1 = [figures["macro_f1"] for figures in events]
+    return {
+        "event": mean_of(events),
+        "event_macro_f1_by_draw": [round(value, 4) for value in f1],
+        "event_macro_f1_deviation": round(float(np.std(f1, ddof=1)), 4) if len(f1) > 1 else None,
+    }

@@ -9,13 +9,14 @@ from osard.evaluation.splits import Split
 from osard.learning.frames import macro_f1, sample, standardiser
 from osard.learning.takes import Takes
 from osard.recognisers.kernel import standardised
+from osard.recognisers.recipe import Recipe
 
 DISTANCES = ("euclidean", "manhattan", "chebyshev")
 LARGEST_K = 18
 TRAINING_FRAMES, TEST_FRAMES = 4500, 1000
 
 
-def f1_by_k(takes: Takes, splits: Sequence[Split]) -> dict[str, list[float]]:
+def f1_by_k(takes: Takes, recipe: Recipe, splits: Sequence[Split]) -> dict[str, list[float]]:
     """For each distance, the macro F1 at k = 1, 2 and so on."""
     f1 = np.zeros((len(DISTANCES), LARGEST_K))
     for training, test in splits:
@@ -24,7 +25,7 @@ def f1_by_k(takes: Takes, splits: Sequence[Split]) -> dict[str, list[float]]:
         taught = sample([take for take in known.takes if take.label >= 0], columns, TRAINING_FRAMES)
         tested = sample([take for take in held_out.takes if take.label >= 0], columns, TEST_FRAMES)
         truth = np.array([known.labels.index(label) for label in held_out.labels])[tested.labels]
-        scaling = standardiser(taught)
+        scaling = standardiser(taught, recipe)
         for row, distance in enumerate(DISTANCES):
             search = NearestNeighbors(metric=distance).fit(standardised(taught.rows, scaling))
             nearest = search.kneighbors(standardised(tested.rows, scaling), LARGEST_K)[1]

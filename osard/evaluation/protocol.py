@@ -5,8 +5,8 @@ from pathlib import Path
 
 from osard.backbone.network import find_backbone
 from osard.errors import UserError
-from osard.evaluation.experiments import Bench, Tested, summary, sweep
-from osard.evaluation.metrics import Figures, mean_of
+from osard.evaluation.experiments import Bench, Tested, summary, sweep, with_unknowns_in_view
+from osard.evaluation.metrics import Figures, over_draws
 from osard.evaluation.neighbours import f1_by_k
 from osard.evaluation.scenes import Surroundings, scene_scores
 from osard.evaluation.splits import ClassDraw, cast_of, shuffled, splits_of
@@ -64,10 +64,18 @@ class Protocol:
         ]
         return [cast_of(order, known, unknown) for order in orders]
 
-    def on_clips(self, class_draws: Sequence[ClassDraw], with_sweep: bool) -> Figures:
+    def on_clips(
+        self, class_draws: Sequence[ClassDraw], with_sweep: bool, thesis: bool = False
+    ) -> Figures:
+        if thesis and not class_draws[0].unknown:
+            raise UserError("the thesis's protocol needs unknown classes; add --known or --unknown")
         self.runs = self._bench.cross_validate(class_draws)
+        about = self._about(class_draws)
+        if thesis:
+            about |= {"protocol": "thesis", "own_protocol": summary(self.runs)}
+            self.runs = [(draw, with_unknowns_in_view(tested)) for draw, tested in self.runs]
         swept = {"sweep": sweep(self.runs)} if with_sweep and class_draws[0].unknown else {}
-        return self._about(class_draws) | summary(self.runs) | swept
+        return about | summary(self.runs) | swept
 
     def incremental(self) -> Figures:
         if len(self._labels) < 2:
@@ -75,7 +83,9 @@ class Protocol:
         order = shuffled(self._labels, self._seed, 0)
         result = self._about([cast_of(order, len(order), 0)]) | self._bench.incremental(order)
         if self._learner.recipe.increment == "iomsvm-knn":
-            result["knn_frame_f1"] = f1_by_k(Takes(self._learner, self._store), self._splits)
+            result["knn_frame_f1"] = f1_by_k(
+                Takes(self._learner, self._store), self._learner.recipe, self._splits
+            )
         return result
 
     def in_scenes(
@@ -95,14 +105,13 @@ class Protocol:
             self._progress,
         )
         figures = [score.figures() for score in scores]
-        return self._about(class_draws) | {
-            "event": mean_of(figures),
-            "event_macro_f1_by_draw": [round(f["macro_f1"], 4) for f in figures],
-        }
+        return self._about(class_draws) | over_draws(figures)
 
     def _about(self, class_draws: Sequence[ClassDraw]) -> Figures:
         return {
             "method": self._learner.recipe.method,
+            "variant": self._learner.recipe.variant,
+            "protocol": "own",
             "folds": len(self._splits),
             "draws": len(class_draws),
             "known": len(class_draws[0].known),

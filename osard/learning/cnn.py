@@ -1,19 +1,24 @@
 """Trains `cnn-evm` with JAX. The daemon runs the exported .tflite and needs none of this."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.linear_model import Ridge
 
 from osard.backbone import litert
 from osard.core.types import Arrays, Floats, Look
 from osard.errors import missing_extra
+from osard.learning.blocks import balanced_scale
 from osard.learning.frames import FrameLearner, Frames, Scorer, Settings
+from osard.learning.projection import SHARES, block_sizes
 from osard.learning.tflite import Layer, export
 from osard.recognisers import cnn, weibull
+from osard.recognisers.everyday import unit
 
 try:
     import jax
@@ -23,8 +28,9 @@ except ImportError:
 
 CHANNELS = (1, 16, 32, 48)  # 3 x 3 convolutions with a stride of 2, then a pool over time
 HIDDEN_UNITS = 96
-STEPS, BATCH = 1500, 48
+STEPS, BATCH = 750, 48
 TAIL_SHARE, LEAST_REACH = 0.25, 0.25
+SOUND_WEIGHT, SOUND_RIDGE = 8.0, 0.5  # the network sets its own class about 4 above the others
 
 
 def initial_layers(outputs: int, rng: np.random.Generator) -> list[Layer]:
@@ -87,23 +93,50 @@ def train(frames: Frames) -> list[Layer]:
     return [(np.asarray(weights), np.asarray(bias)) for weights, bias in layers]
 
 
+def sound_layer(frames: Frames) -> dict[str, Floats]:
+    """A ridge regression from the sound so far to the network's outputs."""
+    _, once = np.unique(frames.rows[:, cnn.PATCH_SIZE :][:, :8], axis=0, return_index=True)
+    sounds, heard = frames.rows[once, cnn.PATCH_SIZE :], frames.recordings[once] >= 0
+    mean = sounds[heard].mean(axis=0)
+    scale = balanced_scale(sounds[heard] - mean, block_sizes(frames.rows.shape[1])[1:], SHARES[1:])
+    outputs = frames.classes + 1
+    targets = SOUND_WEIGHT * (np.eye(outputs, dtype=np.float32)[frames.labels[once]] - 1 / outputs)
+    ridge = Ridge(SOUND_RIDGE).fit(unit((sounds - mean) * scale), targets)
+    return {
+        "sound_mean": mean,
+        "sound_scale": scale,
+        "sound_weights": ridge.coef_.T,
+        "sound_bias": ridge.intercept_,
+    }
+
+
 class CnnLearner(FrameLearner):
-    most_frames = 12_000
+    most_frames = most_room_frames = 12_000
     rounds = 3
+    share_of_usual_score = 0.9  # a tail falls slowly, so strangers score higher than elsewhere
 
     def takes_per_clip(self, clips: int) -> int:
         return int(np.clip(1200 // clips, 2, 16 if self.recipe.augment else 3))
 
     def encode(self, looks: list[Look]) -> NDArray[Any]:
         litert.require("cnn-evm")
-        return cnn.patches_of(looks[-1])[0].astype(np.float16)
+        # A room's first look is shorter than a patch, so the network must know it too.
+        chosen = [looks[-1], *(looks[:1] if self.recipe.for_rooms else ())]
+        return np.concatenate(
+            [cnn.rows_of(look, self.recipe)[0] for look in chosen], dtype=np.float16
+        )
 
     def scorer(self, arrays: Arrays) -> Scorer:
         return cnn.patch_scorer(self.recipe, arrays)
 
     def fit_frames(self, frames: Frames, settings: Settings) -> Arrays:
-        network = export(train(frames), (cnn.PATCH_FRAMES, cnn.BANDS))
-        activations = cnn.Network(network)(frames.rows)
+        sound = sound_layer(frames) if self.recipe.for_rooms else {}
+        frames = frames[frames.recordings >= 0]  # an everyday mean has no patch of its own
+        patches = cnn.patches_in(frames.rows)
+        network = export(train(replace(frames, rows=patches)), (cnn.PATCH_FRAMES, cnn.BANDS))
+        activations = cnn.Network(network)(patches)
+        if sound:
+            activations += cnn.from_sound(sound, frames.rows)
         right = activations.argmax(axis=1) == frames.labels
         own = [frames.labels == column for column in range(frames.classes)]
         means = np.array(
@@ -119,16 +152,17 @@ class CnnLearner(FrameLearner):
         ]
         scales, shapes = np.array([weibull.fit(tail) for tail in tails]).T
         # The network has learnt these very patches, so their distances can be far smaller than a
-        # new recording's. The tails are stretched alike, to reach part of the way to other classes.
+        # new recording's, most of all in a class of a few steady tones. So no tail is tighter than
+        # the middle one, and each reaches part of the way to the other classes.
         others = np.array([np.median(apart[~rows, column]) for column, rows in enumerate(own)])
-        scales *= max(LEAST_REACH * np.median(others / scales), 1)
+        scales = np.maximum(np.maximum(scales, np.median(scales)), LEAST_REACH * others)
         # One shape for all, so that far from every class the nearest one still scores highest.
         arrays: dict[str, Floats] = {
             "means": means,
             "scales": scales,
             "shapes": np.full_like(shapes, min(np.median(shapes), 4)),
         }
-        return {"network": np.frombuffer(network, np.uint8), **arrays}
+        return {"network": np.frombuffer(network, np.uint8), **arrays, **sound}
 
 
 LEARNER = CnnLearner

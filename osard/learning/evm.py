@@ -54,12 +54,15 @@ class EvmLearner(FrameLearner):
     # The margin is the share of the distance to other classes. At the original EVM's half, no
     # frame of a new recording is included in anything.
     grid = ({"tail": 5, "margin": 1}, {"tail": 20, "margin": 1}, {"tail": 100, "margin": 0.9})
+    room_grid = grid[-1:]
 
     def scorer(self, arrays: Arrays) -> Scorer:
         return partial(evm.knownness, arrays)
 
     def fit_frames(self, frames: Frames, settings: Settings) -> Arrays:
-        arrays = standardiser(frames) | {key: np.array(value) for key, value in settings.items()}
+        arrays = standardiser(frames, self.recipe) | {
+            key: np.array(value) for key, value in settings.items()
+        }
         return arrays | _joined(
             [extreme_vectors(arrays, frames, column) for column in range(frames.classes)]
         )

@@ -8,17 +8,36 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from osard.backbone.network import Backbone
 from osard.core.framing import FRAME_RATE
+from osard.core.tuned import SCAN_STAGE
 from osard.core.types import Arrays, Floats, Ints, Look
 from osard.core.vote import vote
-from osard.learning.learner import STRANGER, Dataset, Fitted, Learner, Take, report_of
+from osard.learning.augment import Shares
+from osard.learning.blocks import blocks
+from osard.learning.learner import (
+    STRANGER,
+    Dataset,
+    Fitted,
+    Learner,
+    Progress,
+    Take,
+    no_progress,
+    report_of,
+)
+from osard.learning.negatives import everyday_vectors, kinds_being_taught
+from osard.learning.projection import block_sizes, projection
+from osard.recognisers.context import room_features, with_traits
+from osard.recognisers.embedding import SPECTRAL_SIZE
 from osard.recognisers.features import frame_features
+from osard.recognisers.recipe import Recipe
 
 FOLDS = 3
 FEWEST_LABELS = 4  # with fewer, training afresh is quick and calibrates better
 SEARCH_FRAMES = 3000
 SCORED_FRAMES = 40  # of each held-out take
-UNCALIBRATED_THRESHOLD = 0.3
+UNCALIBRATED_THRESHOLD, MOST_AFFORDABLE = 0.3, 0.8
+ROOM_TAKES, MOST_ROOM_TAKES_PER_CLIP = 900, 24
 Settings = Mapping[str, float]
 Scorer = Callable[[Floats], Floats]
 Scored = list[tuple[int, Floats]]  # each take's true column, or STRANGER, and its frames' scores
@@ -28,7 +47,7 @@ Scored = list[tuple[int, Floats]]  # each take's true column, or STRANGER, and i
 class Frames:
     rows: Floats
     labels: Ints
-    recordings: Ints
+    recordings: Ints  # under 0 for the mean of an everyday kind
     classes: int
 
     def __getitem__(self, chosen: Any) -> "Frames":
@@ -49,6 +68,24 @@ def sample(takes: Sequence[Take], columns: Sequence[int], most: int) -> Frames:
     recordings = np.repeat([take.recording for take in takes], sizes)
     return Frames(
         np.concatenate(rows, dtype=np.float32), np.repeat(labels, sizes), recordings, len(columns)
+    )
+
+
+def with_everyday(frames: Frames) -> Frames:
+    """The shipped means of everyday kinds join the strangers, less those that are being taught."""
+    own, statistics, *_ = blocks(block_sizes(frames.rows.shape[1]))
+    taught = frames[frames.labels != STRANGER]
+    kinds = kinds_being_taught(taught.rows[:, statistics], taught.labels, ())
+    means = np.concatenate(
+        [everyday_vectors(stage, SPECTRAL_SIZE, kinds) for stage in range(SCAN_STAGE + 1)]
+    )
+    # A mean has no frames. With borrowed ones, it is a stranger whatever its frames are like.
+    borrowed = np.random.default_rng(0).choice(frames.rows[:, own], len(means))
+    return Frames(
+        np.concatenate([frames.rows, np.hstack([borrowed, with_traits(means)])], dtype=np.float32),
+        np.r_[frames.labels, [STRANGER] * len(means)],
+        np.r_[frames.recordings, -1 - np.arange(len(means))],
+        frames.classes,
     )
 
 
@@ -81,11 +118,11 @@ def verdict(scores: Floats, threshold: float) -> int | None:
     return vote(scores, np.full(scores.shape[1], threshold)).winner
 
 
-def best_threshold(scored: Scored) -> float:
-    """The middle of the thresholds with the best macro F1 over events, unknown being a class."""
+def good_thresholds(scored: Scored, within: float) -> Floats:
+    """Those whose macro F1 over events is near the best, unknown being a class."""
     truth = np.array([label for label, _ in scored])
     if STRANGER not in truth or (truth == STRANGER).all():
-        return UNCALIBRATED_THRESHOLD
+        return np.array([UNCALIBRATED_THRESHOLD])
     candidates = np.linspace(0.05, 0.95, 31)
     merits = []
     for threshold in candidates:
@@ -96,17 +133,42 @@ def best_threshold(scored: Scored) -> float:
             )
         )
     smooth = np.convolve(np.pad(merits, 2, "edge"), np.array([1, 2, 3, 2, 1]) / 9, "valid")
-    return float(np.median(candidates[smooth >= smooth.max() - 0.01]))
+    return np.asarray(candidates[smooth >= smooth.max() - within])
+
+
+def best_threshold(scored: Scored) -> float:
+    return float(np.median(good_thresholds(scored, 0.01)))
+
+
+def room_threshold(scored: Scored, share: float) -> float:
+    """As strict as the known sounds can afford, and at least this share of their usual score.
+
+    A room gives a stranger several looks, any of which may name it. It also holds strangers that
+    are far more like a label than the other labels are, which leaving labels out cannot show.
+    """
+    known = [np.median(scores[:, label]) for label, scores in scored if label != STRANGER]
+    affordable = min(share * float(np.median(known or np.zeros(1))), MOST_AFFORDABLE)
+    return max(float(good_thresholds(scored, 0.02).max()), affordable)
 
 
 class FrameLearner(Learner):
     rate = FRAME_RATE
     strangers = 150
-    most_frames = 4500
+    most_frames = most_room_frames = 4500
     rounds = (
         6  # of leaving labels out; the fewer that go at once, the more the rest score as they will
     )
     grid: Sequence[Settings] = ({},)
+    room_grid: Sequence[Settings] = ({},)
+    share_of_usual_score = 0.8
+
+    def __init__(
+        self, recipe: Recipe, backbone: Backbone | None, progress: Progress = no_progress
+    ) -> None:
+        super().__init__(recipe, backbone, progress)
+        if recipe.for_rooms:
+            self.rate, self.strangers, self.shares = 16_000, 250, Shares(busy=0.25, camera=0.15)
+            self.grid, self.most_frames = self.room_grid, self.most_room_frames
 
     @abstractmethod
     def fit_frames(self, frames: Frames, settings: Settings) -> Arrays: ...
@@ -119,10 +181,21 @@ class FrameLearner(Learner):
         return None
 
     def takes_per_clip(self, clips: int) -> int:
+        if self.recipe.for_rooms and self.recipe.augment:
+            return int(np.clip(ROOM_TAKES // clips, 3, MOST_ROOM_TAKES_PER_CLIP))
         return int(np.clip(120 // clips, 4 if self.recipe.augment else 2, 8))
 
     def encode(self, looks: list[Look]) -> NDArray[Any]:
-        return frame_features(looks[-1], self.recipe)
+        if not self.recipe.for_rooms:
+            return frame_features(looks[-1], self.recipe)
+        # The frames of one look share most of their row, so an early and a late one are enough.
+        each = [room_features(look, self.recipe) for look in looks]
+        pairs = [r[[len(r) // 4, -1 - len(r) // 4]] if len(r) else r for r in each]
+        return np.concatenate(pairs, dtype=np.float16)
+
+    def training_frames(self, takes: Sequence[Take], columns: Sequence[int], most: int) -> Frames:
+        frames = sample(takes, columns, most)
+        return with_everyday(frames) if self.recipe.for_rooms else frames
 
     def fit(self, data: Dataset, *, report: bool = True, calibrate: bool = True) -> Fitted:
         columns = range(len(data.labels))
@@ -136,7 +209,9 @@ class FrameLearner(Learner):
                 data,
                 fold,
                 leave_out,
-                lambda takes, kept: self.fit_frames(sample(takes, kept, most), settings),
+                lambda takes, kept: self.fit_frames(
+                    self.training_frames(takes, kept, most), settings
+                ),
             )
             self.progress("fitting", next(steps), total)
             return scored
@@ -158,8 +233,13 @@ class FrameLearner(Learner):
         if few:  # a model that has lost some of so few labels scores the rest on another scale
             known = [take for take in tested if take[0] != STRANGER]
             strange = [take for take in strange if take[0] == STRANGER] + FOLDS * known
-        threshold = best_threshold(strange)
-        arrays = self.fit_frames(sample(data.takes, columns, self.most_frames), settings)
+        if self.recipe.for_rooms:
+            threshold = room_threshold(strange, self.share_of_usual_score)
+        else:
+            threshold = best_threshold(strange)
+        arrays = self.fit_frames(
+            self.training_frames(data.takes, columns, self.most_frames), settings
+        )
         self.progress("fitting", total, total)
         verdicts = [
             (label, verdict(scores, threshold)) for label, scores in tested if label != STRANGER
@@ -174,7 +254,9 @@ class FrameLearner(Learner):
             return self.fit(data)
 
         def add(takes: Sequence[Take], kept: Sequence[int]) -> Arrays | None:
-            return self.add_class(previous.arrays, sample(takes, kept, self.most_frames), column)
+            return self.add_class(
+                previous.arrays, self.training_frames(takes, kept, self.most_frames), column
+            )
 
         if (arrays := add(data.takes, columns)) is None:
             return self.fit(data)
@@ -257,7 +339,12 @@ def _frame_merit(scored: Scored) -> float:
     return float(np.mean([np.searchsorted(strange, peaks).mean() for peaks in known] or [0]))
 
 
-def standardiser(frames: Frames) -> dict[str, Floats]:
+def standardiser(frames: Frames, recipe: Recipe) -> dict[str, Floats]:
+    if recipe.for_rooms:
+        heard = frames[frames.recordings >= 0]
+        mean = heard.rows.mean(axis=0)
+        sounds = np.where(heard.labels == STRANGER, -1 - heard.recordings, heard.labels)
+        return {"mean": mean, "projection": projection(heard.rows - mean, sounds)}
     return {
         "mean": frames.rows.mean(axis=0),
         "deviation": frames.rows.std(axis=0) + np.float32(1e-6),

@@ -1,6 +1,6 @@
 """Trains `psr-svm` and `svm-evm`, and adds a class to them as chapter 6 does."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -22,12 +22,18 @@ from osard.recognisers import svm, weibull
 from osard.recognisers.kernel import rbf, standardised
 
 NEIGHBOURS = 4  # k of section 6.5.2
+FAR_CLASS_STEP = 5  # one frame in so many stands for a class that is no neighbour
+# Where the classes hardly overlap, Platt's curve is a step, and a stranger between them is certain.
+ROOM_TARGETS = (0.01, 0.97)
 
 
-def platt_curve(values: Floats, positive: Ints) -> tuple[float, ...]:
+def platt_curve(
+    values: Floats, positive: Ints, bounds: tuple[float, float] = (0, 1)
+) -> tuple[float, ...]:
     """A and B of equation 5.6, with Platt's softened targets."""
     ones = positive.sum()
     targets = np.where(positive, (ones + 1) / (ones + 2), 1 / (len(values) - ones + 2))
+    targets = targets.clip(*bounds)
     inputs = np.stack([values, np.ones(len(values))])
 
     def loss_and_gradient(curve: Floats) -> tuple[float, Floats]:
@@ -63,38 +69,43 @@ def one_vs_all(
     return weights, bias
 
 
-def outranking(previous: Floats, classes: int, column: int, rivals: Collection[int]) -> Floats:
+def outranking(previous: Floats, classes: int, column: int) -> Floats:
     """[i, j] is 1 where class i was trained against j, and j has not seen i."""
     outranks = np.pad(previous, (0, classes - len(previous)))
-    outranks[column], outranks[:, column] = np.isin(np.arange(classes), list(rivals)), 0
+    outranks[column] = 1
+    outranks[:, column] = 0
     return outranks
 
 
 class SvmLearner(FrameLearner):
     # Gamma is per feature, so that the grid suits any choice of features.
     grid = tuple({"cost": cost, "gamma": gamma} for cost in (10, 150) for gamma in (1.7, 2.3))
+    room_grid = ({"cost": 3, "gamma": 1.7},)
 
     def scorer(self, arrays: Arrays) -> Scorer:
         return partial(svm.knownness, arrays)
 
     def curve(self, values: Floats, positive: Ints) -> tuple[float, ...]:
-        return (weibull_curve if self.recipe.method == "svm-evm" else platt_curve)(values, positive)
+        if self.recipe.method == "svm-evm":
+            return weibull_curve(values, positive)
+        return platt_curve(values, positive, ROOM_TARGETS if self.recipe.for_rooms else (0, 1))
 
     def fit_frames(self, frames: Frames, settings: Settings) -> Arrays:
-        arrays = standardiser(frames) | {
-            "gamma": np.array(settings["gamma"] / frames.rows.shape[1]),
+        arrays = standardiser(frames, self.recipe)
+        arrays |= {
+            "gamma": np.array(settings["gamma"] / standardised(frames.rows[:1], arrays).size),
             "cost": np.array(settings["cost"]),
             "outranks": np.zeros((frames.classes, frames.classes), np.float32),
         }
         return arrays | self._machines(arrays, frames, range(frames.classes))
 
     def add_class(self, arrays: Arrays, frames: Frames, column: int) -> Arrays:
-        rivals = [other for other in range(frames.classes) if other != column]
         if self.recipe.increment == "iomsvm-knn":
-            rivals = _nearest_classes(arrays, frames, column)
-        added = self._machines(
-            arrays, frames[np.isin(frames.labels, [column, *rivals, STRANGER])], [column]
-        )
+            near = [column, *_nearest_classes(arrays, frames, column), STRANGER]
+            # Trained against its neighbours alone, the new class would claim the others' sounds.
+            sparse = np.arange(len(frames.labels)) % FAR_CLASS_STEP == 0
+            frames = frames[np.isin(frames.labels, near) | sparse]
+        added = self._machines(arrays, frames, [column])
         grow = (0, frames.classes - len(arrays["bias"]))
         weights = np.pad(arrays["weights"], ((0, len(added["vectors"])), grow))
         weights[:, column] = np.concatenate(
@@ -109,7 +120,7 @@ class SvmLearner(FrameLearner):
             "weights": weights[used],
             "bias": bias,
             "curves": curves,
-            "outranks": outranking(arrays["outranks"], frames.classes, column, rivals),
+            "outranks": outranking(arrays["outranks"], frames.classes, column),
         }
 
     def _machines(

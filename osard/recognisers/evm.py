@@ -7,7 +7,7 @@ import numpy as np
 
 from osard.backbone.network import Backbone
 from osard.core.types import Arrays, Floats, Look
-from osard.recognisers.features import frame_recogniser
+from osard.recognisers.context import frame_recogniser
 from osard.recognisers.kernel import squared_distances, standardised
 from osard.recognisers.recipe import Recipe
 

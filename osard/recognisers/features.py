@@ -1,13 +1,13 @@
 """Chapter 4's features. All but the zero-crossing rate share one spectrum for each frame."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import cache, cached_property
 
 import numpy as np
 import soxr
 
 from osard.core.framing import FRAME_RATE, FRAME_SAMPLES, frames_of, on_grid
-from osard.core.logmel import to_mel, triangles
+from osard.core.logmel import HIGHEST_HZ, loudness, to_mel, triangles
 from osard.core.tuned import LEAD_SECONDS
 from osard.core.types import Floats, Look
 from osard.recognisers.recipe import Recipe
@@ -17,6 +17,7 @@ FILTERS = 40
 MFCCS, GTCCS, DELTAS, HARTLEY_BANDS = 39, 20, 9, 12
 ROLLOFF_SHARE = 0.85
 TINY = 1e-12
+OVER_SUBTRACTION, LEVELLED_FLOOR = 1.5, 0.001
 HERTZ = np.fft.rfftfreq(FRAME_SAMPLES, 1 / FRAME_RATE)
 
 
@@ -75,7 +76,23 @@ class Spectra:
         emphasised[1:] -= PRE_EMPHASIS * samples[:-1]
         self._spectrum = np.fft.rfft(frames_of(emphasised, FRAME_SAMPLES, hop) * window_of(window))
         self._magnitude = np.abs(self._spectrum)
-        self._total = self._magnitude.sum(axis=1, keepdims=True) + TINY
+
+    def take_out(self, background: "Spectra") -> None:
+        """Levels what is left, in a band that every rate has. Call it before asking for features."""
+        noise = OVER_SUBTRACTION * np.sqrt((background._magnitude**2).mean(axis=0))
+        left = np.maximum(self._magnitude - noise, 0) * (HERTZ <= HIGHEST_HZ)
+        left /= loudness(left).max()
+        left += LEVELLED_FLOOR
+        self._spectrum *= left / (self._magnitude + TINY)
+        self._magnitude = left
+
+    def joined(self, features: Sequence[str]) -> Floats:
+        parts = [getattr(self, name.replace("-", "_")) for name in features]
+        return np.concatenate(parts, axis=1, dtype=np.float32)
+
+    @cached_property
+    def total(self) -> Floats:
+        return np.asarray(self._magnitude.sum(axis=1, keepdims=True) + TINY)
 
     @cached_property
     def _power(self) -> Floats:
@@ -116,11 +133,11 @@ class Spectra:
     @property
     def centroid(self) -> Floats:
         bins = np.arange(1, len(HERTZ) + 1, dtype=np.float32)[:, None]
-        return np.asarray(self._magnitude @ bins / self._total)
+        return np.asarray(self._magnitude @ bins / self.total)
 
     @property
     def rolloff(self) -> Floats:
-        below = self._magnitude.cumsum(axis=1) < ROLLOFF_SHARE * self._total
+        below = self._magnitude.cumsum(axis=1) < ROLLOFF_SHARE * self.total
         return np.asarray(below.sum(axis=1, keepdims=True), np.float32)
 
     @property
@@ -131,27 +148,27 @@ class Spectra:
 
     @property
     def sparsity(self) -> Floats:
-        return np.asarray(self._magnitude.max(axis=1, keepdims=True) / self._total)
+        return np.asarray(self._magnitude.max(axis=1, keepdims=True) / self.total)
+
+
+def resampled(samples: Floats, rate: int) -> Floats:
+    """At 44.1 kHz, with no offset."""
+    samples = samples - samples.mean()
+    return np.asarray(samples if rate == FRAME_RATE else soxr.resample(samples, rate, FRAME_RATE))
 
 
 def normalised(look: Look) -> Floats:
     """Section 4.1.1 for one event: 44.1 kHz, with a peak of 1."""
-    samples = look.samples - look.samples.mean()
-    if look.rate != FRAME_RATE:
-        samples = soxr.resample(samples, look.rate, FRAME_RATE)
+    samples = resampled(look.samples, look.rate)
     return np.asarray(samples / (np.abs(samples).max() + TINY))
+
+
+def active_rows(features: Floats, look: Look, recipe: Recipe) -> Floats:
+    first_end = FRAME_SAMPLES / FRAME_RATE - LEAD_SECONDS
+    return features[on_grid(look, len(features), first_end, recipe.hop_samples / FRAME_RATE)]
 
 
 def frame_features(look: Look, recipe: Recipe) -> Floats:
     """(active frames, features)."""
     spectra = Spectra(normalised(look), recipe.window, recipe.hop_samples, mask_tones=True)
-    parts = [getattr(spectra, name.replace("-", "_")) for name in recipe.features]
-    features = np.concatenate(parts, axis=1, dtype=np.float32)
-    first_end = FRAME_SAMPLES / FRAME_RATE - LEAD_SECONDS
-    return features[on_grid(look, len(features), first_end, recipe.hop_samples / FRAME_RATE)]
-
-
-def frame_recogniser(
-    recipe: Recipe, knownness: Callable[[Floats], Floats]
-) -> Callable[[Look], Floats]:
-    return lambda look: knownness(frame_features(look, recipe))
+    return active_rows(spectra.joined(recipe.features), look, recipe)

@@ -6,7 +6,11 @@ from osard.core.types import Arrays, Floats
 
 
 def standardised(frames: Floats, arrays: Arrays) -> Floats:
-    return np.asarray((frames - arrays["mean"]) / arrays["deviation"], np.float32)
+    """Columns with a variance of about 1. Of a projection, only the direction is kept."""
+    if "projection" not in arrays:
+        return np.asarray((frames - arrays["mean"]) / arrays["deviation"], np.float32)
+    rows = (frames - arrays["mean"]) @ arrays["projection"]
+    return np.asarray(rows / np.sqrt((rows * rows).mean(axis=1, keepdims=True) + 1e-12), np.float32)
 
 
 def squared_distances(frames: Floats, vectors: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """The choices with which a model is trained. They are recorded in it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from osard.errors import UserError, suggest
@@ -19,6 +19,7 @@ WINDOWS = ("hamming", "hann", "sqrt-hann")
 HOPS = (512, 1536)
 DISTANCES = ("euclidean", "cosine", "hybrid")
 INCREMENTS = ("iomsvm", "iomsvm-knn", "retrain")
+VARIANTS = ("room", "paper")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ METHODS = {
     "svm-evm": Method("svm", "svm"),
     "cnn-evm": Method("cnn", "cnn"),
 }
+PAPERS_METHODS = tuple(name for name, method in METHODS.items() if not method.signatures)
 COMPARED_METHODS = ("linear-platt", "rbf-platt", "1-vs-set", "w-svm", "osnn", "osmil")
 
 
@@ -47,15 +49,26 @@ class Recipe:
     hop_samples: int = 512
     distance: str = "hybrid"
     increment: str = "iomsvm"
-    augment: bool | None = None  # by default only the two methods that are not the papers'
+    augment: bool | None = None  # by default, unless the variant is the papers'
+    variant: str = "room"  # of the papers' methods: what they are fed, and how they are calibrated
 
     def __post_init__(self) -> None:
         if self.augment is None:
-            object.__setattr__(self, "augment", self.method in ("embedding", "spectral"))
+            object.__setattr__(self, "augment", self.for_rooms)
+
+    @property
+    def for_rooms(self) -> bool:
+        return self.variant == "room"
+
+    def with_method(self, method: str) -> Self:
+        """Made for rooms, as a new model of that method is."""
+        return replace(self, method=method, variant="room", augment=True)
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Self:
-        return cls(**{**fields, "features": tuple(fields["features"])})
+        # The papers' methods of release 0.1.0 had only the papers' variant.
+        earlier = "paper" if fields["method"] in PAPERS_METHODS else "room"
+        return cls(**{"variant": earlier, **fields, "features": tuple(fields["features"])})
 
 
 def parse_features(text: str) -> tuple[str, ...]:

@@ -8,11 +8,12 @@ import numpy as np
 from osard.backbone.network import Backbone
 from osard.core.types import Arrays, Floats, Look
 from osard.recognisers import weibull
-from osard.recognisers.features import frame_recogniser
+from osard.recognisers.context import frame_recogniser
 from osard.recognisers.kernel import rbf, standardised
 from osard.recognisers.recipe import Recipe
 
 PSR_CLASSES = 6  # with many more, the side term's own scatter drowns the peak
+FAINT_SIDE = 0.1
 
 
 def decisions(arrays: Arrays, frames: Floats) -> Floats:
@@ -34,7 +35,7 @@ def peak_side_ratio(probabilities: Floats) -> Floats:
     return np.asarray(np.abs(ranked[:, 0] - np.maximum(ratio, 2)))
 
 
-def psr_knownness(probabilities: Floats) -> Floats:
+def psr_knownness(probabilities: Floats, faint_side: float = 0) -> Floats:
     """How far the ratio lies under a stranger's, for the best label; the others keep proportion."""
     classes = min(probabilities.shape[1], PSR_CLASSES)
     if classes < 3:
@@ -43,7 +44,10 @@ def psr_knownness(probabilities: Floats) -> Floats:
     # with different numbers of classes on one scale, which calibration by leaving some out needs.
     stranger = (classes - 1) / np.sqrt(classes - 2)
     best = np.clip(stranger - peak_side_ratio(probabilities), 1e-6, 1)
-    return np.asarray(probabilities * (best / (probabilities.max(axis=1) + 1e-30))[:, None])
+    side, peak = np.sort(probabilities, axis=1)[:, -2:].T
+    if faint_side:  # the ratio is blind to scale, so sides of next to nothing would only add noise
+        best = peak + (best - peak) * side / (side + faint_side)
+    return np.asarray(probabilities * (best / (peak + 1e-30))[:, None])
 
 
 def newest_first(probabilities: Floats, outranks: Floats) -> Floats:
@@ -58,7 +62,8 @@ def newest_first(probabilities: Floats, outranks: Floats) -> Floats:
 def knownness(arrays: Arrays, frames: Floats) -> Floats:
     values, curve = decisions(arrays, frames), arrays["curves"]
     if len(curve) == 2:
-        return psr_knownness(newest_first(platt(values, *curve), arrays["outranks"]))
+        probabilities = newest_first(platt(values, *curve), arrays["outranks"])
+        return psr_knownness(probabilities, FAINT_SIDE if "projection" in arrays else 0)
     start, scale, shape = curve
     return newest_first(1 - weibull.inclusion(values - start, scale, shape), arrays["outranks"])
 

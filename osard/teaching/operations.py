@@ -1,7 +1,6 @@
 """The requests that change a model, as the command line, the daemon and its child all take them."""
 
 import base64
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
@@ -87,7 +86,7 @@ class Rebuild(Operation):
         from osard.storage.clips import Audio
 
         return teacher.rebuild(
-            lambda recipe: replace(recipe, method=self.method or recipe.method),
+            lambda recipe: recipe.with_method(self.method) if self.method else recipe,
             [Audio.from_flac(clip.flac) for clip in self.clips],
         )
 

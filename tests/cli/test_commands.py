@@ -29,6 +29,8 @@ from support import shared, write_clips, write_scene
         ("teach a/b clips/knock", "MQTT topic"),
         ("forget knock --model clips", "nothing has been taught"),
         ("evaluate clips --known 3 --unknown 3", "the clips hold 1"),
+        ("evaluate clips --protocol thesis --incremental", "no effect with --incremental"),
+        ("train clips --model m --variant paper", "no effect on the spectral method"),
         ("check --config missing.yaml", "missing.yaml: cannot be read"),
         ("reload", "osard is not running"),
         ("events --since yesterday", "write a time such as"),

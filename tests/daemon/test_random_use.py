@@ -21,6 +21,7 @@ from osard.daemon.setup import prepare
 from osard.errors import UserError
 from osard.generated import synthetic
 from osard.recognisers.model import trial_look
+from osard.recognisers.recipe import Recipe
 from osard.storage.clips import Audio
 from osard.teaching.job import clip_to_send
 from osard.teaching.teacher import Teacher
@@ -184,7 +185,8 @@ class Box:
 
 @pytest.mark.parametrize("seed", range(2))
 def test_the_disk_holds_what_is_said_and_no_sound_has_anothers_settings(rig, seed, monkeypatch):
-    monkeypatch.setattr("osard.teaching.teacher.default_method", lambda backbone: "evm")
+    quickest = Recipe("evm", variant="paper")
+    monkeypatch.setattr("osard.teaching.teacher.Recipe", lambda method: quickest)
     monkeypatch.setattr(
         "osard.daemon.model_keeper.run_in_child",
         lambda folder, operation, cancelled: operation.apply(Teacher(folder, None)),

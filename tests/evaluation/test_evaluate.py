@@ -8,6 +8,7 @@ import pytest
 import soundfile
 
 from osard.errors import UserError
+from osard.evaluation import experiments
 from osard.evaluation.metrics import Outcomes, figures_of
 from osard.evaluation.scenes import Score, Span
 from osard.evaluation.splits import openness, splits_of
@@ -123,6 +124,34 @@ def test_training_sees_neither_the_test_fold_nor_the_unknown_classes(
         pytest.approx(0.5, abs=0.05),
     )
     assert re.findall(r'src="(\w+):', report.read_text()) == ["data"] * 5
+
+
+def test_the_thesis_protocol_tunes_each_fold_on_the_others_alone():
+    def clip(label, score, fold):
+        return experiments.Tested(label, ("a",), np.full((5, 1), score), fold)
+
+    tested = [clip("a", 0.9, 0), clip("new", 0.7, 0), clip("a", 0.4, 1), clip("new", 0.1, 1)]
+    accepted = [c.scores.min() >= 0.5 for c in experiments.with_unknowns_in_view(tested)]
+    assert accepted == [True, True, False, False]
+    accepted = [
+        c.scores.min() >= 0.5
+        for c in experiments.with_unknowns_in_view(
+            [*tested[:2], clip("a", 0.9, 1), clip("new", 0.7, 1)]
+        )
+    ]
+    assert accepted == [True, False, True, False]
+
+
+def test_both_protocols_are_shown_for_the_papers_own_variant(osard, clips):
+    command = ["evaluate", clips, "--method", "evm", "--known", 3, "--draws", 2]
+    own = json.loads(osard(*command, "--json"))
+    assert (own["variant"], own["protocol"]) == ("paper", "own")
+    assert own["event_macro_f1_deviation"] == pytest.approx(
+        np.std(own["event_macro_f1_by_draw"], ddof=1), abs=1e-3
+    )
+    rows = re.findall(r"\n(own|thesis) +(\S+)", osard(*command, "--protocol", "thesis"))
+    assert [name for name, _ in rows] == ["own", "thesis"]
+    assert float(rows[0][1]) == pytest.approx(own["event"]["macro_f1"], abs=1e-3)
 
 
 @pytest.mark.parametrize("method", COMPARED_METHODS)

@@ -9,7 +9,7 @@ from osard.backbone.network import Backbone
 from osard.core.scorer import DetectorConfig
 from osard.generated import synthetic
 from osard.recognisers.model import trial_look
-from osard.recognisers.recipe import FEATURES, METHODS, Recipe
+from osard.recognisers.recipe import FEATURES, METHODS, PAPERS_METHODS, Recipe
 from osard.storage.clips import Audio
 from osard.storage.models import ModelStore
 from osard.teaching.examples import Example
@@ -24,13 +24,15 @@ def trained(folder, clips, recipe):
     return teacher, lambda: load_model(ModelStore(folder), backbone).scorers
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_one_class_then_another_taught_later(method, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("method", "variant"),
+    [*((method, "room") for method in METHODS), *((method, "paper") for method in PAPERS_METHODS)],
+)
+def test_one_class_then_another_taught_later(method, variant, tmp_path, monkeypatch):
     if method == "cnn-evm":
         monkeypatch.setattr("osard.learning.cnn.STEPS", 300)
-    teacher, current = trained(
-        tmp_path, examples("doorbell", count=5), Recipe(method, augment=method == "cnn-evm" or None)
-    )
+    recipe = Recipe(method, augment=method == "cnn-evm" or None, variant=variant)
+    teacher, current = trained(tmp_path, examples("doorbell", count=5), recipe)
     played = scene("doorbell", "rattle", "knock", spacing_seconds=4)
     assert labels_in(played, DetectorConfig(current())) == ["doorbell", "unknown", "unknown"]
     teacher.teach("knock", examples("knock", count=5))
@@ -75,10 +77,13 @@ def test_fifty_classes(method, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("method", "increment"), [("psr-svm", "iomsvm"), ("svm-evm", "iomsvm-knn"), ("evm", "iomsvm")]
+    ("method", "increment", "variant"),
+    [("psr-svm", "iomsvm", "room"), ("svm-evm", "iomsvm-knn", "paper"), ("evm", "iomsvm", "room")],
 )
-def test_a_class_is_added_without_retraining_the_others(method, increment, tmp_path):
-    recipe = Recipe(method, FEATURES, "hann", 1536, increment=increment, augment=True)
+def test_a_class_is_added_without_retraining_the_others(method, increment, variant, tmp_path):
+    recipe = Recipe(
+        method, FEATURES, "hann", 1536, increment=increment, augment=True, variant=variant
+    )
     teacher, current = trained(tmp_path, examples(*TAUGHT, "rattle"), recipe)
     store, rng = ModelStore(tmp_path), np.random.default_rng(0)
     before = store.arrays(store.current())

@@ -32,6 +32,19 @@ def test_a_stored_model_still_hears_its_sound(release, method):
     ]
 
 
+def test_a_model_of_the_papers_variant_is_taught_as_it_is_and_rebuilt_for_rooms(osard, tmp_path):
+    store = ModelStore(shutil.copytree(RELEASES[0] / "evm", tmp_path / "model"))
+    played = scene("doorbell", "knock", spacing_seconds=4)
+    for command, variant in (
+        (["teach", "knock", write_clips(tmp_path / "clips", "knock")], "paper"),
+        (["rebuild", "--method", "evm"], "room"),
+    ):
+        osard(*command, "--model", store.folder)
+        assert store.current().recipe.variant == variant
+        config = DetectorConfig(load_model(store, None).scorers)
+        assert labels_in(played, config) == ["doorbell", "knock"]
+
+
 @each_release
 def test_a_stored_state_directory_serves_and_learns(rig, release, tmp_path):
     daemon = rig.daemon()

@@ -53,17 +53,12 @@ class Material:
             for path in self.classes[label][:TAUGHT_CLIPS]:
                 shutil.copy(path, folder / "clips" / label)
 
-    def _model(self, method="embedding"):
+    def _model(self, method="embedding", *options):
+        model = self.folder / "".join([method, *options])
         seconds_of(
-            *OSARD,
-            "train",
-            self.folder / "clips",
-            "--model",
-            self.folder / method,
-            "--method",
-            method,
+            *OSARD, "train", self.folder / "clips", "--model", model, "--method", method, *options
         )
-        return self.folder / method
+        return model
 
     def scene(self, seconds, sound_share=None, labels=None, seed=0):
         """Clips that were not taught: 2.5 to 4 s apart, or so far apart that they fill that share."""

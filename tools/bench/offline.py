@@ -103,7 +103,7 @@ def frame_methods(material):
     clips = [np.resize(read_clip(paths[-1]).at(RATE), RATE) for paths in material.classes.values()]
     looks = [Look(clip, clip[:0], RATE, np.ones(83, bool), 2, True) for clip in clips]
     for method in ("psr-svm", "evm"):
-        store = ModelStore(material.model(method))
+        store = ModelStore(material.model(method, "--variant=paper"))
         loaded = load_model(store, None)
         score = their_scorer(store, loaded.manifest)
         with threadpool_limits(1):
