@@ -2,6 +2,7 @@ import os
 import shutil
 from contextlib import ExitStack, closing
 from itertools import count
+from unittest import mock
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -87,7 +88,9 @@ def osard():
     """Runs a command in this process. A failure must be a message, never an exception."""
 
     def run(*words, fails=False):
-        result = CliRunner().invoke(main, [str(word) for word in words], catch_exceptions=False)
+        # This process has threads, so a worker forked from it could hang.
+        with mock.patch("osard.cli.detect.usable_cores", return_value=1):
+            result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
         assert bool(result.exit_code) == fails, result.output
         return result.stderr if fails else result.stdout
 

@@ -13,11 +13,13 @@ from bench.material import Material
 ROWS = [
     live.delay,
     live.quiet_microphone,
+    live.television,
     live.idle_console,
     live.sixteen_streams,
     live.many_streams,
     live.start_and_reload,
     offline.detect,
+    offline.busy_day,
     offline.frame_methods,
     scaling.train,
     scaling.teach,
@@ -36,19 +38,14 @@ ROWS = [
 def main():
     rows = {row.__name__: row for row in [*ROWS, live.thirty_two_streams]}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "clips", type=Path, help="a folder of 20 clips for each class, as in DCASE 2016 task 2"
-    )
-    parser.add_argument("backgrounds", type=Path, help="a folder of steady noise")
+    parser.add_argument("data", type=Path, help="holds office, backgrounds and everyday/test")
     parser.add_argument("--rows", nargs="+", choices=rows, default=[row.__name__ for row in ROWS])
     parser.add_argument(
         "--seconds", type=int, default=40, help="how long each live measurement lasts"
     )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        material = Material(
-            arguments.clips, arguments.backgrounds, Path(scratch), arguments.seconds
-        )
+        material = Material(arguments.data, Path(scratch), arguments.seconds)
         for name in arguments.rows:
             rows[name](material)
 

@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from everyday.material import ACTIVITIES, RATE, Library, Place, load, pick
+from everyday.homes import homes
+from everyday.material import ACTIVITIES, RATE, load
 from everyday.signatures import drifted, take_of
 from osard.assembly.listening import listening
 from osard.assembly.loading import load_model
@@ -22,7 +23,7 @@ from osard.assembly.usual import UsualSounds
 from osard.backbone.network import find_backbone
 from osard.core.scorer import DetectorConfig
 from osard.evaluation.days import Tally
-from osard.evaluation.scenes import Span, alerts_in
+from osard.evaluation.scenes import alerts_in
 from osard.generated import devices
 from osard.names import IGNORED, UNUSUAL
 from osard.recognisers.catalogue import ALARMS, ENTRIES
@@ -34,55 +35,9 @@ from osard.storage.models import ModelStore
 from osard.teaching.examples import Example
 from osard.teaching.teacher import Teacher, default_method
 
-PAUSE_SECONDS, IN_A_STRETCH, HOMES = (7, 13), 9, 4
 BUSY = ACTIVITIES[1:]
 # These recordings hold that sound for real, with no marks to say where.
 HOLDS_UNMARKED = {"speech": ("talk", "television", "places"), "water": ("kitchen", "places")}
-
-
-class Home(Place):
-    """With two measured rooms."""
-
-    def __init__(self, data, rng):
-        self.data, self.rng, self.library = data, rng, Library(data / "everyday/test")
-        super().__init__(self.library, rng, speed_spread=0)
-        self._noise = super().floor(12 * RATE)
-
-    def floor(self, length):
-        return np.resize(np.roll(self._noise, self.rng.integers(len(self._noise))), length)
-
-    def _room(self):
-        response = load(pick(self.files("everyday/test/rooms"), self.rng))
-        return response[max(np.abs(response).argmax() - 16, 0) :][:RATE]
-
-    def files(self, folder):
-        return sorted(p for p in (self.data / folder).iterdir() if p.suffix not in (".txt", ".csv"))
-
-    def others(self, count, without=()):
-        kinds = [kind for kind in self.library.clips if kind not in without]
-        return [("", self.library.clip(pick(kinds, self.rng), self.rng)) for _ in range(count)]
-
-    def shuffled(self, things):
-        return [things[at] for at in self.rng.permutation(len(things))]
-
-    def day(self, sounds, over_db, activities=ACTIVITIES, camera=False):
-        """The audio, the sounds that have a label, and each stretch's activity."""
-        parts, truth, during, start = [], [], [], 0
-        for number, first in enumerate(range(0, len(sounds), IN_A_STRETCH)):
-            activity = activities[number % len(activities)]
-            made = self.stretch(
-                sounds[first:][:IN_A_STRETCH], activity, over_db, PAUSE_SECONDS, camera
-            )
-            spans = [(p.kind, start + p.start, start + p.stop) for p in made.planted if p.kind]
-            truth += [Span(label, begin / RATE, end / RATE) for label, begin, end in spans]
-            during.append(Span(activity, start / RATE, (start + len(made.audio)) / RATE))
-            parts.append(made.audio)
-            start += len(made.audio)
-        return np.concatenate(parts), truth, during
-
-
-def homes(data):
-    return (Home(data, np.random.default_rng([9, number])) for number in range(HOMES))
 
 
 def taught(examples):

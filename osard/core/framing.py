@@ -1,6 +1,7 @@
 """The thesis's frame grid, 2048 samples every 512 at 44.1 kHz, kept in time at any rate."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +37,7 @@ def frames_of(samples: Floats, length: int, hop: int) -> Floats:
     return np.ndarray((count, length), samples.dtype, samples, 0, (hop * size, size))
 
 
-def mean_spectra(frames: Floats) -> NDArray[np.complex64]:
+def mean_spectra(frames: Floats) -> NDArray[Any]:
     """Each frame's FFT over its length. Unscaled, NumPy works in double precision, at half the speed."""
     return np.fft.rfft(frames, norm="forward")
 

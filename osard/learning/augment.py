@@ -121,6 +121,7 @@ class Augmenter:
         self._size = fft.next_fast_len(self._length + int(0.7 * rate), real=True)
         self._hertz = fft.rfftfreq(self._size, 1 / rate).astype(np.float32)
         self._backgrounds = backgrounds
+        self._activities: dict[int, Floats] = {}
 
     @cached_property
     def _noises(self) -> list[Floats]:
@@ -136,17 +137,16 @@ class Augmenter:
             for k in range(POOL_SIZE)
         ]
 
-    @cached_property
-    def _activities(self) -> list[Floats]:
-        """Each in a room, over a faint noise."""
-        made = []
-        for number, noise in enumerate(self._noises):
-            rng = np.random.default_rng([2, number])
+    def _activity(self, number: int) -> Floats:
+        """In a room, over a faint noise."""
+        if number not in self._activities:
+            rng, noise = np.random.default_rng([2, number]), self._noises[number]
             sound = Audio(activity.activity(5 * activity.RATE, rng), activity.RATE).at(self.rate)
             room = fft.rfft(room_response(self.rate, rng), len(noise))
             sound = fft.irfft(fft.rfft(sound, len(noise)) * room)
-            made.append(sound / sound.std() + noise * np.float32(rng.uniform(0.05, 0.4)))
-        return made
+            faint = noise * np.float32(rng.uniform(0.05, 0.4))
+            self._activities[number] = sound / sound.std() + faint
+        return self._activities[number]
 
     def play(self, prepared: Prepared, rng: Random) -> list[Look]:
         """Somewhere else: another pitch, microphone, room, distance and noise."""
@@ -167,10 +167,11 @@ class Augmenter:
         pool = own if own and rng.random() < 0.4 else self._noises
         snr_db, begins = SNR_DB, None
         if self._shares.busy and rng.random() < self._shares.busy:
-            pool, snr_db = self._activities, OVER_ACTIVITY_DB
+            noise, snr_db = self._activity(int(rng.integers(POOL_SIZE))), OVER_ACTIVITY_DB
             begins = range(self._lead - self.rate // 10, self._lead + self.rate // 3)
-        sound, noise = fft.irfft(spectrum, self._size), pool[rng.integers(len(pool))]
-        audio = self._mix(sound, noise, rng.uniform(*snr_db), rng)
+        else:
+            noise = pool[rng.integers(len(pool))]
+        audio = self._mix(fft.irfft(spectrum, self._size), noise, rng.uniform(*snr_db), rng)
         audio = self._through_camera(audio) if rng.random() < self._shares.camera else audio
         return first_looks(audio, self.rate, begins)
 

@@ -26,7 +26,8 @@ class Second:
 
     def through(self, backbone: Backbone) -> tuple[Floats, Floats]:
         """The backbone's layers followed by the outline, and its summary of each view."""
-        pooled, summaries = [], []
+        pooled: list[Floats] = []
+        summaries = []
         for view in self._views:
             first, second, third, last = backbone.layers(levelled(view, USUAL_LEVEL))
             summaries.append(_mean_row(last))

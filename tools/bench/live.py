@@ -25,7 +25,9 @@ from rig.microphone import Microphone
 from rig.process import Program, until
 
 FRIGATE_GATE = 500
-SETTLE_SECONDS = 8
+SETTLE_SECONDS = 16  # a new input is listened to closely for its first 14 s
+G711 = ("pcm_mulaw", 8000)
+MIXED_CODECS = [G711, ("aac", 16_000)]
 AUDIOSET_NAMES = {
     "knock": "Knock",
     "speech": "Speech",
@@ -37,9 +39,9 @@ READY_MADE = {"phone": "phone_ring"}
 
 
 class Baseline(Program):
-    def start(self, broker, sources, environment=()):
+    def start(self, broker, sources, environment, gate):
         self.spawn(
-            [*BASELINE, FRIGATE_GATE, broker.port, *sources],
+            [*BASELINE, gate, broker.port, *sources],
             env=os.environ | dict(environment),
             start_new_session=True,
         )
@@ -66,9 +68,9 @@ class LiveBench(ExitStack):
             )
         )
 
-    def baseline(self, sources, environment=()):
+    def baseline(self, sources, environment=(), gate=FRIGATE_GATE):
         return self.keep(Baseline(self.folder / "baseline")).start(
-            self.broker, sources, environment
+            self.broker, sources, environment, gate
         )
 
     def microphone_playing(self, samples):
@@ -104,19 +106,26 @@ def costs(programs, seconds):
     ]
 
 
-def quiet_microphone(material):
+def one_microphone(material, name, audio, gate):
     with LiveBench(material) as stage:
-        microphone, play = stage.microphone_playing(
-            looped(material.backgrounds[0], (material.seconds + 30) * RATE)
-        )
+        microphone, play = stage.microphone_playing(audio)
         play()
         ours = stage.osard(environment=microphone.environment).start()
-        cpu, memory = costs(
-            [ours, stage.baseline(["pulse"], microphone.environment)], material.seconds
-        )
+        theirs = stage.baseline(["pulse"], microphone.environment, gate)
+        cpu, memory = costs([ours, theirs], material.seconds)
         assert ours.source("microphone")["online"]
-    report("one quiet microphone, CPU", *cpu, "% of a core")
-    report("one quiet microphone, memory", *memory, " MB")
+    report(f"{name}, CPU", *cpu, "% of a core")
+    report(f"{name}, memory", *memory, " MB")
+
+
+def quiet_microphone(material):
+    noise = looped(material.backgrounds[0], (material.seconds + 30) * RATE)
+    one_microphone(material, "one quiet microphone", noise, FRIGATE_GATE)
+
+
+def television(material):
+    audio = material.day(material.seconds // 10 + 4, ["television"]).at(RATE)
+    one_microphone(material, "one microphone with the television on", audio, gate=0)
 
 
 def idle_console(material):
@@ -217,24 +226,28 @@ def delay(material):
     )
 
 
-def camera_sources(stage, material, count):
-    """Half G.711 and half AAC, with sound 5% of the time."""
-    cameras = stage.keep(Cameras(stage.folder / "cameras")).start()
-    for number, (codec, rate) in enumerate([("pcm_mulaw", 8000), ("aac", 16_000)] * 2):
+def camera_sources(stage, material, count, codecs=MIXED_CODECS, packets_per_second=25):
+    """With sound 5% of the time."""
+    cameras = stage.keep(Cameras(stage.folder / "cameras", None, packets_per_second)).start()
+    for number, (codec, rate) in enumerate(codecs * 2):
         cameras.publish(str(number), material.scene(120, 0.05, seed=number)[0], RATE, codec, rate)
     return {f"camera{number}": {"url": cameras.url(str(number % 4))} for number in range(count)}
 
 
 def sixteen_streams(material):
-    with LiveBench(material) as stage:
-        model, sources = material.model(), camera_sources(stage, material, 16)
-        ours = stage.osard(sources=sources, model=model).start()
-        cpu, memory = costs(
-            [ours, stage.baseline([source["url"] for source in sources.values()])], material.seconds
-        )
-        assert all(source["online"] for source in ours.status()["sources"].values())
-    report("16 streams, CPU", *cpu, "% of a core")
-    report("16 streams, memory", *memory, " MB")
+    for name, codecs, packets_per_second in (
+        ("G.711 in 20 ms packets", [G711] * 2, 50),
+        ("half G.711 in 40 ms packets and half AAC", MIXED_CODECS, 25),
+    ):
+        with LiveBench(material) as stage:
+            model = material.model()
+            sources = camera_sources(stage, material, 16, codecs, packets_per_second)
+            ours = stage.osard(sources=sources, model=model).start()
+            theirs = stage.baseline([source["url"] for source in sources.values()])
+            cpu, memory = costs([ours, theirs], material.seconds)
+            assert all(source["online"] for source in ours.status()["sources"].values())
+        report(f"16 streams, {name}, CPU", *cpu, "% of a core")
+        report(f"16 streams, {name}, memory", *memory, " MB")
 
 
 def many_streams(material, counts=(16, 32, 64, 128)):

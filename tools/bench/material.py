@@ -1,5 +1,6 @@
 """The clips, surroundings and models that the rows share."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -9,9 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
+from everyday.homes import homes
+from everyday.material import ACTIVITIES
+from everyday.material import RATE as DAY_RATE
 from osard.backbone.files import backbone_file
 from osard.evaluation.scenes import RATE, compose
 from osard.sources.decoding import read_clip
+from osard.storage.clips import Audio
 from osard.teaching.examples import audio_files
 from rig.daemon import OSARD
 
@@ -19,13 +24,17 @@ BASELINE = [sys.executable, Path(__file__).with_name("baseline.py"), backbone_fi
 TAUGHT_CLASSES, TAUGHT_CLIPS = 6, 10
 
 
-def seconds_of(*command, repeats=1):
-    """The median wall time of a whole process."""
+def children_cpu():
+    return os.times().children_user + os.times().children_system
+
+
+def seconds_of(*command, repeats=1, clock=time.perf_counter):
+    """The median time of a whole process."""
     times = []
     for _ in range(repeats):
-        began = time.perf_counter()
+        began = clock()
         subprocess.run([str(word) for word in command], check=True, capture_output=True)
-        times.append(time.perf_counter() - began)
+        times.append(clock() - began)
     return float(np.median(times))
 
 
@@ -40,8 +49,9 @@ def report(measure, ours, theirs=None, unit=""):
 
 
 class Material:
-    def __init__(self, clips, backgrounds, folder, seconds):
-        self.folder, self.seconds = folder, seconds
+    def __init__(self, data, folder, seconds):
+        self.data, self.folder, self.seconds = data, folder, seconds
+        clips, backgrounds = data / "office", data / "backgrounds"
         self.classes = {
             path.name: audio_files(path) for path in sorted(clips.iterdir()) if path.is_dir()
         }
@@ -59,6 +69,11 @@ class Material:
             *OSARD, "train", self.folder / "clips", "--model", model, "--method", method, *options
         )
         return model
+
+    def day(self, sounds, activities=ACTIVITIES):
+        """A home where life goes on, with a sound about every 13 s."""
+        home = next(homes(self.data))
+        return Audio(home.day(home.others(sounds), (0, 15), activities)[0], DAY_RATE)
 
     def scene(self, seconds, sound_share=None, labels=None, seed=0):
         """Clips that were not taught: 2.5 to 4 s apart, or so far apart that they fill that share."""

@@ -10,7 +10,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from bench.material import BASELINE, RATE, report, seconds_of
+from bench.material import BASELINE, RATE, children_cpu, report, seconds_of
 from osard.assembly.loading import load_model
 from osard.core.framing import frames_of
 from osard.core.types import Look
@@ -21,6 +21,8 @@ from osard.recognisers.kernel import standardised
 from osard.sources.decoding import read_clip
 from osard.storage.models import ModelStore
 from rig.daemon import OSARD
+
+NINE_LABELS = "smoke_alarm,glass_break,scream,gunshot,siren,dog_bark,baby_cry,cat,knock"
 
 
 def detect(material):
@@ -39,6 +41,17 @@ def detect(material):
                 / seconds_of(*OSARD, "detect", path, "--model", material.model(method), repeats=3)
             )
             report(f"detect, {name}, {method}", ours, theirs, " x real time")
+
+
+def busy_day(material):
+    day = material.day(270)
+    soundfile.write(path := material.folder / "day.wav", day.samples, day.rate)
+    ours = *OSARD, "detect", path, "--model", material.model(), "--listen", NINE_LABELS
+    speeds = (
+        len(day.samples) / day.rate / seconds_of(*command, repeats=3, clock=children_cpu)
+        for command in (ours, (*BASELINE, 0, 0, path))
+    )
+    report("detect, a busy hour, nine ready-made labels, by CPU time", *speeds, " x real time")
 
 
 def frame_by_frame(samples, score):

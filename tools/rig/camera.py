@@ -19,8 +19,9 @@ OUTPUT_OPTIONS = {"rtsp_transport": "tcp", "max_interleave_delta": "200000"}
 class Cameras(Program):
     """MediaMTX, with streams that this process publishes to it."""
 
-    def __init__(self, folder, password=None):
+    def __init__(self, folder, password=None, packets_per_second=25):
         super().__init__(folder)
+        self._packets_per_second = packets_per_second
         self.port, self.tls_port, self.password = free_port(), free_port(), password
         self.certificate, key = make_certificate(folder)
         self._streams = []
@@ -62,6 +63,7 @@ class Cameras(Program):
         stream = Stream(
             f"rtsp://127.0.0.1:{self.port}/{path}", samples, rate, codec, codec_rate, video
         )
+        stream.ticks_per_second = self._packets_per_second
         self._streams.append(stream)
         stream.start()
         until(stream.flowing.is_set)
@@ -79,7 +81,7 @@ class Stream(threading.Thread):
     def __init__(self, url, samples, rate, codec, codec_rate, video):
         super().__init__(daemon=True)
         self.flowing, self.stopping = threading.Event(), threading.Event()
-        self.is_mute = False
+        self.is_mute, self.ticks_per_second = False, 25
         self._url, self._codec, self._rate, self._video = url, codec, codec_rate, video
         self._pcm = (
             None
@@ -100,8 +102,9 @@ class Stream(threading.Thread):
                 self._codec, rate=self._rate, layout="mono"
             )
             video = self._video and output.add_stream("mpeg4", rate=25, width=64, height=64)
-            size, began, tick = self._rate // 25, time.monotonic(), 0
-            while not self.stopping.wait(max(began + (tick + 1) / 25 - time.monotonic(), 0)):
+            pace = self.ticks_per_second
+            size, began, tick = self._rate // pace, time.monotonic(), 0
+            while not self.stopping.wait(max(began + (tick + 1) / pace - time.monotonic(), 0)):
                 if audio and not self.is_mute:
                     block = self._pcm.take(np.arange(tick * size, (tick + 1) * size), mode="wrap")
                     frame = av.AudioFrame.from_ndarray(block[None], format="s16", layout="mono")
