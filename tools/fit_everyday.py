@@ -1,7 +1,7 @@
 """Makes the weights in osard/recognisers/weights from everyday recordings and generated sounds.
 
 LEARN holds clips/<kind>/ and long/<activity>/; docs/weights.md says where those come from. It
-needs YAMNet and the `cnn` extra, and about half an hour of one core. A stored model depends on
+needs YAMNet and the `cnn` extra, and about 40 minutes of one core. A stored model depends on
 the weights of `looks`, so changing those means raising ARRAYS_FORMAT.
 """
 

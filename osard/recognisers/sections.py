@@ -23,6 +23,8 @@ BLOCKS = 6
 UNIT = 20 * STEPS_PER_DB  # the network's inputs are in twenties of decibels
 SLOPE_PER_BIN = 28 / 20  # between the bins on either side of a tone, under a Hann window
 WEIGHT, LEVEL, PROMINENCE, RISE, FALL, SLOPE = range(6)
+RUN = 16  # starts that are tried at once
+SPAN = FRAMES + RUN - 1
 _TIMES = np.arange(FRAMES)[:, None]
 
 
@@ -46,13 +48,13 @@ class Sections:
         """(sections, FRAMES, PARTIALS), strongest first; the same with six traits of each partial."""
         self.bins, self.traits = bins.astype(np.intp), traits.astype(np.float32)
         quick = self.traits[:, :, :QUICK_PARTIALS]
-        cells = (_TIMES * 2 * BINS + self.bins[:, :, :QUICK_PARTIALS])[..., None] + [0, BINS]
-        self._cells = cells.reshape(len(bins), -1)
+        columns = self.bins[:, :, :QUICK_PARTIALS, None] + [0, BINS]
+        self._cells = (columns * SPAN + _TIMES[..., None]).reshape(len(bins), -1)
         caps = (quick[..., [PROMINENCE, RISE]] * UNIT).clip(0, [MOST_PROMINENCE, MOST_RISE])
-        self._caps = caps.reshape(len(bins), -1).astype(np.uint8)
+        self._caps = caps.reshape(len(bins), -1, 1).astype(np.uint8).repeat(RUN, axis=2)
         # Rises are fewer than partials, and they alone fix the time.
         weights = quick[..., [WEIGHT]] * np.array([1, 2.5], np.float32)
-        self._weights = weights.reshape(len(bins), -1)
+        self._weights = weights.reshape(len(bins), 1, -1)
         self._so_far = (weights * caps).sum(axis=(2, 3)).cumsum(axis=1) + 1e-6
 
     def __len__(self) -> int:
@@ -69,13 +71,23 @@ class Sections:
         return Sections(bins.astype(int), traits)
 
     def shares(self, outline: Bytes, starts: Ints, chosen: Any = slice(None)) -> Floats:
-        """How much of each section is there: (sections, starts). It may run past the outline's end."""
-        cells = self._cells[chosen][:, None] + starts[:, None] * 2 * BINS
-        held = np.minimum(outline.take(cells, mode="clip"), self._caps[chosen][:, None])
-        found = (held.astype(np.float32) @ self._weights[chosen][..., None])[..., 0]
-        so_far = self._so_far[chosen]
+        """How much of each section is there, at starts in a row: (sections, starts).
+
+        A section may run past the outline's end.
+        """
+        runs = [self._held(outline[first : first + SPAN], chosen) for first in starts[::RUN]]
+        found, so_far = np.concatenate(runs, axis=1)[:, : len(starts)], self._so_far[chosen]
         expected = so_far[:, np.minimum(len(outline) - starts, FRAMES) - 1]
         return np.asarray(found / np.maximum(expected, so_far[:, -1:] / 8))
+
+    def _held(self, outline: Bytes, chosen: Any) -> Floats:
+        """With time running along each row, one cell at RUN starts is one item to fetch."""
+        rows = np.zeros((2 * BINS, SPAN), np.uint8)
+        rows[:, : len(outline)] = outline.reshape(len(outline), -1).T
+        runs: Any = np.ndarray(rows.size - RUN + 1, f"V{RUN}", rows, strides=1)
+        held = runs[self._cells[chosen]][..., None].view(np.uint8)
+        np.minimum(held, self._caps[chosen], out=held)
+        return np.asarray((self._weights[chosen] @ held.astype(np.float32))[:, 0])
 
     def evidence(self, fine: Bytes, chosen: Ints, starts: Ints) -> "Evidence":
         bins, own = self.bins[chosen], self.traits[chosen]
@@ -130,9 +142,7 @@ def outline_of(fine: Bytes) -> Bytes:
     wide = fine.copy()
     np.maximum(np.maximum(fine[..., :-2], fine[..., 2:]), fine[..., 1:-1], out=wide[..., 1:-1])
     before, now = wide[:-STEP, 0], wide[STEP:, 0]
-    outline = np.stack([wide[STEP:, 1], np.maximum(now, before) - before], axis=1)
-    outline[-1, -1, -1] = 0  # what a section that runs past the end finds there
-    return outline
+    return np.stack([wide[STEP:, 1], np.maximum(now, before) - before], axis=1)
 
 
 def _weighted_quantile(values: Floats, weights: Floats, share: float) -> Floats:

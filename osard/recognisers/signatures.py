@@ -7,7 +7,7 @@ import numpy as np
 
 from osard.core.scorer import Scorer, from_logits
 from osard.core.spectra import FINE_HOP_SECONDS, FINE_LAG_SECONDS, Bytes, Window
-from osard.core.types import Arrays, Floats, Ints
+from osard.core.types import Arrays, Bools, Floats, Ints
 from osard.recognisers.sections import (
     CONTEXT,
     FRAMES,
@@ -27,6 +27,7 @@ MOST_APART = 70  # frames between two sections that bear each other out
 PROMISING_SHARE, FEWEST_FRAMES, PROMISE = 0.7, LEAD_FRAMES + 4, 0.25
 SHARED = 0.4  # the most that a section scores if another taught signal has it too
 LOGITS_PER_STEP = 3.0
+PROMISING_LOGIT = LOGITS_PER_STEP * np.log(PROMISE / (1 - PROMISE))
 
 
 class Places(NamedTuple):
@@ -64,16 +65,18 @@ class Signatures(Scorer):
         self._lengths = FRAMES - sounding[:, ::-1].argmax(axis=1)
 
     def score_window(self, window: Window) -> Floats | None:
-        fine = window.fine
         new_frames = min(round(window.new_seconds / FINE_HOP_SECONDS) + 1, MOST_NEW_FRAMES)
-        fine = fine[-(CONTEXT + MOST_APART + FRAMES + new_frames) :]
-        outline = outline_of(fine[CONTEXT + MOST_APART - STEP :])
-        found = self._begun(outline)
-        starts = len(outline) - FRAMES - np.arange(new_frames)
+        outline = outline_of(window.latest_fine(STEP + FRAMES + new_frames))
+        found, starts = self._begun(outline), 1 + np.arange(new_frames)
         shares = self._sections.shares(outline, starts).reshape(len(PITCHES), -1, new_frames)
-        places = likely_places(shares.max(axis=0), starts + len(fine) - len(outline))
+        places = likely_places(shares.max(axis=0), starts)
         if len(places.sections):
-            scores = from_logits(self._logits(fine, places), LOGITS_PER_STEP)
+            fine = window.fine[-(CONTEXT + MOST_APART + len(outline)) :]
+            own = shares[:, places.sections, places.starts - 1]
+            places = Places(places.sections, places.starts + CONTEXT + MOST_APART)
+            tried = own > own[0]  # another pitch only where more of the section is there
+            tried[0] = True
+            scores = from_logits(self._logits(fine, places, tried), LOGITS_PER_STEP)
             scores = np.where(self._shared[places.sections], np.minimum(scores, SHARED), scores)
             best = int(scores.argmax())  # one moment holds one signal
             if scores[best] > PROMISE:
@@ -82,24 +85,26 @@ class Signatures(Scorer):
                 found[int(self._columns[section])] = (float(scores[best]), *span)
         return window.on_grid(len(self.labels), found) if found else None
 
-    def _logits(self, fine: Bytes, places: Places) -> Floats:
+    def _logits(self, fine: Bytes, places: Places, tried: Bools) -> Floats:
         """A chord of music may pass for one section, but seldom for the one before it as well."""
-        after = self._after[places.sections]
-        later = np.flatnonzero(after)
-        sections = np.r_[places.sections, places.sections[later] - 1]
-        starts = np.r_[places.starts, (places.starts - after)[later]]
-        each = np.arange(len(PITCHES))[:, None] * len(self._after) + sections
-        logits = logits_at(
-            self._sections, fine, Places(each.ravel(), np.tile(starts, len(PITCHES)))
-        )
-        logits = (logits.reshape(each.shape).T - OFF_PITCH_LOGITS).max(axis=1)
-        logits, earlier = np.split(logits, [len(after)])
-        logits[later] = (logits[later] + np.minimum(earlier, logits[later])) / 2
+        logits, after = self._at_best_pitch(fine, places, tried), self._after[places.sections]
+        if len(later := np.flatnonzero((after > 0) & (logits > PROMISING_LOGIT))):
+            before = Places(places.sections[later] - 1, (places.starts - after)[later])
+            earlier = self._at_best_pitch(fine, before, np.ones_like(tried[:, later]))
+            logits[later] = (logits[later] + np.minimum(earlier, logits[later])) / 2
         return logits
+
+    def _at_best_pitch(self, fine: Bytes, places: Places, tried: Bools) -> Floats:
+        """`tried` is (pitches, places)."""
+        pitches, rows = np.nonzero(tried)
+        each = Places(pitches * len(self._after) + places.sections[rows], places.starts[rows])
+        logits = np.full(tried.shape, -np.inf)
+        logits[tried] = logits_at(self._sections, fine, each)
+        return np.asarray((logits.T - OFF_PITCH_LOGITS).max(axis=1))
 
     def _begun(self, outline: Bytes) -> dict[int, tuple[float, float, float]]:
         """Signals whose first notes have just been heard: other labels should wait for them."""
-        ago = np.arange(FEWEST_FRAMES, FRAMES, 2)
+        ago = np.arange(FRAMES - 1, FEWEST_FRAMES - 1, -1)
         shares = self._sections.shares(outline, len(outline) - ago, self._opening)
         return {
             int(self._columns[self._opening[row]]): (

@@ -11,6 +11,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing
 from functools import partial
 
+import numpy as np
+
 from osard.config.sources import (
     FileConfig,
     MicrophoneConfig,
@@ -22,7 +24,7 @@ from osard.config.sources import (
 )
 from osard.core.types import Floats
 from osard.errors import UserError
-from osard.sources.connection import Connection, Gap, LoginRefusedError, NoSenderError
+from osard.sources.connection import Connection, Frames, Gap, LoginRefusedError, NoSenderError
 from osard.sources.local import open_paced_file, open_pipe
 from osard.sources.microphone import Microphone
 from osard.sources.mono import MonoConverter
@@ -136,6 +138,16 @@ class Source(threading.Thread):
         converter = MonoConverter(connection.rate, self.config.channel)
         ring = self._ring_for(converter.rate)
         after_outage, self.connection = self.connection is not None, connection
+        queued: list[Frames] = []  # what came during a sleep is converted and written at once
+        expected = 0
+
+        def pass_on(last: bool = False) -> None:
+            if queued:
+                self._write(ring, converter.feed(np.concatenate(queued)), connection)
+                queued.clear()
+            if last:
+                self._write(ring, converter.flush(), connection)
+
         try:
             asked = time.monotonic()
             for piece in connection.pieces:
@@ -143,21 +155,26 @@ class Source(threading.Thread):
                 if self._stopping.is_set():
                     return
                 if isinstance(piece, Gap):
-                    self._write(ring, converter.flush(), connection)
+                    pass_on(last=True)
                     self._lost_seconds += piece.seconds
                     self.overflows += piece.is_overflow
                     continue
                 if after_outage or (self.connected and waited > connection.stall_seconds):
                     # Only the clock knows how long that was.
                     paused = time.monotonic() - ring.last_write - len(piece) / connection.rate
+                    paused -= sum(map(len, queued)) / connection.rate
+                    pass_on()
                     self._lost_seconds = max(self._lost_seconds, paused, 1 / ring.rate)
                     after_outage = False
-                self._write(ring, block := converter.feed(piece), connection)
-                if waited > CAUGHT_UP_SECONDS and not connection.can_wait and len(block):
-                    _let_audio_queue_up(ring, len(block))
+                queued.append(piece)
+                expected -= len(piece)
+                if expected <= 0 or waited > CAUGHT_UP_SECONDS:
+                    pass_on()
+                if waited > CAUGHT_UP_SECONDS and not connection.can_wait and len(piece):
+                    expected = _let_audio_queue_up(ring, len(piece), connection.rate)
                 asked = time.monotonic()
-            self._write(ring, converter.flush(), connection)
         finally:
+            pass_on(last=True)
             self.connected = False
 
     def _write(self, ring: Ring, block: Floats, connection: Connection) -> None:
@@ -173,8 +190,13 @@ class Source(threading.Thread):
         self.connected, self.fault = True, None
 
 
-def _let_audio_queue_up(ring: Ring, block_samples: int) -> None:
-    """Wake-ups cost more than arithmetic, so sleep until the classifier has a use for more."""
-    if (missing := ring.wanted - ring.written) > 0:
-        blocks = math.ceil(missing / block_samples)
-        time.sleep(blocks * block_samples / ring.rate + CAUGHT_UP_SECONDS)
+def _let_audio_queue_up(ring: Ring, piece_samples: int, rate: int) -> int:
+    """Wake-ups cost more than arithmetic, so sleep until the classifier has a use for more.
+
+    Returns the samples that should have come by then.
+    """
+    missing = (ring.wanted - ring.written) * rate / ring.rate
+    samples = max(math.ceil(missing / piece_samples), 0) * piece_samples
+    if samples:
+        time.sleep(samples / rate + CAUGHT_UP_SECONDS)
+    return samples

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from osard.assembly.listening import listening
+from osard.core.scorer import DetectorConfig
 from osard.errors import UserError
 from osard.evaluation.scenes import compose
 from osard.generated import devices
@@ -54,6 +55,19 @@ def test_generated_ding_dongs_are_a_doorbell(backbone):
     bells = [devices.chime(np.random.default_rng(1000 + seed)) for seed in range(20)]
     samples = laid(noise(202), *((2 + 10 * k, 0.03 * bell) for k, bell in enumerate(bells)))
     assert len(named(samples, listening_to("doorbell", backbone=backbone))) >= 16
+
+
+def test_talk_seldom_needs_the_backbone_to_rule_out_glass(backbone, monkeypatch):
+    talk = read_clip(min(shared("data/everyday/test/long/talk").iterdir()), first_seconds=60)
+    runs, layers = [], backbone.layers
+    monkeypatch.setattr(backbone, "layers", lambda mels: runs.append(1) or layers(mels))
+
+    def runs_for(label):
+        runs.clear()
+        events_in(talk.at(RATE), DetectorConfig(listening([label], backbone, pytest.fail).scorers))
+        return len(runs)
+
+    assert runs_for("glass_break") < runs_for("Toilet flush") / 10
 
 
 def test_water_that_goes_on_stays_on_after_it_has_become_the_background(backbone):

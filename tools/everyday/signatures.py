@@ -98,7 +98,7 @@ def scene(library, rng, activity):
     fine = fine_spectra(stretch.audio, RATE)
     outline, rows = outline_of(fine), []
     for end in range(CONTEXT + FRAMES + WINDOW_FRAMES, len(fine), WINDOW_FRAMES):
-        starts = end - FRAMES - np.arange(WINDOW_FRAMES)
+        starts = end - FRAMES + np.arange(1 - WINDOW_FRAMES, 1)
         places = likely_places(sections.shares(outline[: end - STEP], starts - STEP), starts)
         rows += zip(*places, strict=True)
     chosen, starts = np.array(rows).reshape(-1, 2).T
