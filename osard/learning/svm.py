@@ -8,7 +8,7 @@ from scipy import optimize, special
 from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import SVC
 
-from osard.core.types import Arrays, Floats, Ints
+from osard.core.types import Arrays, Bools, Floats, Ints
 from osard.learning.frames import (
     FrameLearner,
     Frames,
@@ -22,7 +22,6 @@ from osard.recognisers import svm, weibull
 from osard.recognisers.kernel import rbf, standardised
 
 NEIGHBOURS = 4  # k of section 6.5.2
-FAR_CLASS_STEP = 5  # one frame in so many stands for a class that is no neighbour
 # Where the classes hardly overlap, Platt's curve is a step, and a stranger between them is certain.
 ROOM_TARGETS = (0.01, 0.97)
 
@@ -101,10 +100,7 @@ class SvmLearner(FrameLearner):
 
     def add_class(self, arrays: Arrays, frames: Frames, column: int) -> Arrays:
         if self.recipe.increment == "iomsvm-knn":
-            near = [column, *_nearest_classes(arrays, frames, column), STRANGER]
-            # Trained against its neighbours alone, the new class would claim the others' sounds.
-            sparse = np.arange(len(frames.labels)) % FAR_CLASS_STEP == 0
-            frames = frames[np.isin(frames.labels, near) | sparse]
+            frames = frames[_frames_that_matter(arrays, frames, column)]
         added = self._machines(arrays, frames, [column])
         grow = (0, frames.classes - len(arrays["bias"]))
         weights = np.pad(arrays["weights"], ((0, len(added["vectors"])), grow))
@@ -158,6 +154,15 @@ def _nearest_classes(arrays: Arrays, frames: Frames, column: int) -> list[int]:
     )
     votes = np.bincount(old.labels[search.kneighbors(standardised(new.rows, arrays))[1]].ravel())
     return [int(label) for label in np.argsort(-votes)[:NEIGHBOURS] if votes[label]]
+
+
+def _frames_that_matter(arrays: Arrays, frames: Frames, column: int) -> Bools:
+    """Those of the nearest classes, and any others that an SVM trained on those alone would claim."""
+    near = np.isin(frames.labels, [column, *_nearest_classes(arrays, frames, column), STRANGER])
+    rows = standardised(frames.rows, arrays)
+    kernel = rbf(rows, rows[near], float(arrays["gamma"]))
+    weights, bias = one_vs_all(kernel[near], frames.labels[near], [column], float(arrays["cost"]))
+    return np.asarray(near | ((kernel @ weights + bias)[:, 0] > -1))
 
 
 LEARNER = SvmLearner
