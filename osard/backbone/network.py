@@ -49,8 +49,8 @@ class _Trunk:
         graph.operators = graph.operators[TRUNK_OPERATORS]
         graph.inputs, graph.outputs = [INPUT_TENSOR], list(LAYER_TENSORS)
         model.metadata = model.signatureDefs = None
-        self._trunk = litert.pack(model)
-        self._networks: dict[int, Any] = {}
+        self._frames = WINDOW_FRAMES
+        self._network = litert.interpreter(litert.pack(model), (1, self._frames, BANDS, 1))
         self._lock = threading.Lock()
 
     def layers(self, magnitudes: Floats) -> list[NDArray[np.uint8]]:
@@ -58,9 +58,11 @@ class _Trunk:
         steps = np.log(magnitudes + OFFSET) / self._input_scale + self._input_zero
         picture = np.rint(steps).clip(-128, 127).astype(np.int8).reshape(1, frames, BANDS, 1)
         with self._lock:
-            if frames not in self._networks:
-                self._networks[frames] = litert.interpreter(self._trunk, picture.shape)
-            network = self._networks[frames]
+            network = self._network
+            if frames != self._frames:  # this takes 10 microseconds; a second interpreter, 4 MB
+                network.resize_tensor_input(INPUT_TENSOR, picture.shape)
+                network.allocate_tensors()
+                self._frames = frames
             network.set_tensor(INPUT_TENSOR, picture)
             network.invoke()
             return [network.get_tensor(index)[0].view(np.uint8) ^ 128 for index in LAYER_TENSORS]

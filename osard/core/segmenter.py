@@ -25,7 +25,7 @@ from osard.core.types import Floats, Look
 from osard.core.vad import WARM_UP_FRAMES, ChunkEnd, Frames, Vad, VadSettings
 
 HISTORY_SECONDS = 5.5
-IDLE_SECONDS = 0.2  # shorter than the first look, so reading this late delays no verdict
+IDLE_SECONDS = 0.24  # shorter than the first look, so reading this late delays no verdict
 PAUSE_FRAMES = round(tuned.PAUSE_SECONDS / HOP_SECONDS)
 OVER_FRAMES = round(tuned.OVER_SECONDS / HOP_SECONDS)
 SCAN_FRAMES = round(tuned.SCAN_SECONDS / HOP_SECONDS)

@@ -1,6 +1,7 @@
 """The one thread that owns every detector. Changes reach it as a plan, adopted between blocks."""
 
 import threading
+import time
 from collections.abc import Mapping
 
 from osard.config.sources import SourceConfig
@@ -9,6 +10,7 @@ from osard.daemon.listener import Deliver, Listener
 from osard.sources.source import Source
 
 Plan = Mapping[str, tuple[SourceConfig, DetectorConfig]]
+SWEEP_SECONDS = 0.5
 
 
 class Classifier(threading.Thread):
@@ -33,16 +35,21 @@ class Classifier(threading.Thread):
             listener.source.retry_now()
 
     def run(self) -> None:
+        sweep_at = 0.0
         while True:
             self._wake.clear()
             if (plan := self._plan) and plan is not self._adopted:
                 self._adopt(plan[0])
                 self._adopted = plan
                 plan[1].set()
-            busy = [listener.take_turn() for listener in self.listeners.values()]
+            listeners = list(self.listeners.values())
+            due = [listener for listener in listeners if listener.is_due]
+            if not due or time.monotonic() > sweep_at:  # for the sources that stall or end
+                due, sweep_at = listeners, time.monotonic() + SWEEP_SECONDS
+            busy = [listener for listener in due if listener.take_turn()]
             self.turns += 1
-            if not any(busy):
-                self._wake.wait(0.5)
+            if not any(listener.is_due for listener in busy):
+                self._wake.wait(SWEEP_SECONDS)
 
     def _adopt(self, plan: Plan) -> None:
         listeners = {}

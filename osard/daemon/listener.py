@@ -46,6 +46,11 @@ class Listener:
         return time.monotonic() - ring.last_write > patience
 
     @property
+    def is_due(self) -> bool:
+        rings = self.source.rings
+        return bool(rings) and (rings[0].closed or rings[0].is_due)
+
+    @property
     def done(self) -> bool:
         return self.source.finished and not self.source.rings
 
@@ -102,7 +107,7 @@ class Listener:
                 ),
             )
         closed, idle_seconds = ring.closed, time.monotonic() - ring.last_write
-        if ring.waiting and (ring.written >= ring.wanted or closed or idle_seconds > LATE_SECONDS):
+        if ring.is_due or (ring.waiting and (closed or idle_seconds > LATE_SECONDS)):
             self._hear(ring, self._detector)
         elif closed and not ring.waiting:
             self.end_events()

@@ -2,8 +2,9 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -37,9 +38,20 @@ class Recording:
 
 
 def frames_of(frame: Any) -> Frames:
-    """One of PyAV's audio frames."""
-    array: Frames = frame.to_ndarray()
-    return array.T if frame.format.is_planar else array.reshape(frame.samples, -1)
+    """One of PyAV's audio frames. Its own `to_ndarray` takes longer than decoding does."""
+    kind, planes, samples = _sample_type(frame.format.name), frame.planes, frame.samples
+    if len(planes) > 1:
+        return np.stack([np.frombuffer(plane, kind, samples) for plane in planes], axis=1)
+    return np.ndarray((samples, frame.layout.nb_channels), kind, planes[0])
+
+
+@cache
+def _sample_type(name: str) -> np.dtype[Any]:
+    from av.audio.frame import format_dtypes  # type: ignore[attr-defined]
+
+    if name not in format_dtypes:
+        raise ValueError(f"its samples are of type {name}")
+    return np.dtype(format_dtypes[name])
 
 
 @contextmanager
@@ -145,8 +157,11 @@ def decoded(packets: Iterable[Any]) -> Iterator[Any]:
     import av
 
     for packet in packets:
-        with suppress(av.InvalidDataError):
-            yield from packet.decode()
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError:
+            continue
+        yield from frames
 
 
 def read_clip(

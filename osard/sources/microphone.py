@@ -22,6 +22,8 @@ from osard.sources.sound_inputs import Input, default_was_chosen, find_input
 
 RECORDER = [sys.executable, "-P", str(Path(__file__).with_name("recorder.py"))]
 OPEN_SECONDS, BLOCK_SECONDS = 5.0, 0.04
+PIPE_BYTES = 1 << 18  # a third of a second of eight channels
+READ_BYTES = 1 << 16  # a larger buffer is mapped anew for each read
 SOUND_CARDS = Path("/dev/snd")
 
 
@@ -34,6 +36,7 @@ class RecorderProcess:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
+            pipesize=PIPE_BYTES,
         )
         assert self._child.stdin and self._child.stdout
         self._orders, self._output = self._child.stdin, self._child.stdout
@@ -47,7 +50,7 @@ class RecorderProcess:
 
     def read(self) -> bytes:
         self._await_output(STALL_SECONDS)
-        if content := self._output.read(1 << 20):
+        if content := self._output.read(READ_BYTES):
             return content
         raise UserError("the device stopped: was it unplugged?")
 
@@ -114,7 +117,8 @@ class OpenInput:
         pieces: list[Frames | Gap] = []
         try:
             blocks = self._rows.feed(self.process.read())
-            for run in filter(len, np.split(blocks, np.flatnonzero(blocks[:, 0]))):
+            losses = np.flatnonzero(blocks[:, 0])
+            for run in filter(len, np.split(blocks, losses) if len(losses) else [blocks]):
                 if lost_ms := int(run[0, 0]):
                     pieces.append(Gap(lost_ms / 1000, is_overflow=True))
                 pieces.append(run[:, 1:].reshape(-1, self.channels))

@@ -18,6 +18,10 @@ OPPOSED, AGREED = -0.5, 0.1
 NOTHING = np.zeros(0, np.float32)
 
 
+def _step_means(steps: Floats) -> Floats:
+    return np.asarray(np.add.reduce(steps, axis=1, keepdims=True) / steps.shape[1])
+
+
 class Polarity:
     """Turns one channel over while it would cancel those that it is added to."""
 
@@ -29,12 +33,14 @@ class Polarity:
     def align(self, channel: Floats, mix: Floats) -> Floats:
         """Both are (steps, samples). A change fades in over one step, so that it makes no click."""
         with np.errstate(all="ignore"):  # silence and samples that are not numbers decide nothing
-            own, others = (part - part.mean(axis=1, keepdims=True) for part in (channel, mix))
+            own, others = (part - _step_means(part) for part in (channel, mix))
             latest = [2 * np.vecdot(own, others), np.vecdot(own, own) + np.vecdot(others, others)]
-            steps = np.hstack([self._recent, latest])
+            steps = np.concatenate([self._recent, latest], axis=1)
+            self._recent = steps[:, 1 - REMEMBERED_STEPS :]
+            if self._sign > 0 and (steps[0] >= OPPOSED * steps[1]).all():  # nearly always
+                return channel
             product, power = sliding_window_view(steps, REMEMBERED_STEPS, axis=1).sum(axis=2)
             votes = (product > AGREED * power).astype(np.float32) - (product < OPPOSED * power)
-        self._recent = steps[:, 1 - REMEMBERED_STEPS :]
         if not (votes == -self._sign).any():
             return channel if self._sign > 0 else -channel
         votes = np.insert(votes, 0, self._sign)
@@ -63,7 +69,7 @@ class Downmix:
         if channels != len(self._held):
             self._polarities = [Polarity(self._step) for _ in range(1, channels)]
             self._held = np.zeros((channels, 0), np.float32)
-        samples = np.hstack([self._held, _as_floats(frames.T)])
+        samples = np.concatenate([self._held, _as_floats(frames.T)], axis=1)
         whole = samples.shape[1] - samples.shape[1] % self._step
         self._held = samples[:, whole:].copy()
         if not whole:

@@ -37,6 +37,10 @@ class Ring:
         return self._stored - self._read
 
     @property
+    def is_due(self) -> bool:
+        return self.written >= self.wanted and self._stored > self._read
+
+    @property
     def free(self) -> int:
         return len(self._samples) - self.waiting
 

@@ -138,13 +138,14 @@ class Source(threading.Thread):
         converter = MonoConverter(connection.rate, self.config.channel)
         ring = self._ring_for(converter.rate)
         after_outage, self.connection = self.connection is not None, connection
-        queued: list[Frames] = []  # what came during a sleep is converted and written at once
-        expected = 0
+        held: list[Frames] = []  # until the classifier has a use for them, to be converted at once
+        held_seconds = 0.0
 
         def pass_on(last: bool = False) -> None:
-            if queued:
-                self._write(ring, converter.feed(np.concatenate(queued)), connection)
-                queued.clear()
+            nonlocal held, held_seconds
+            if held:
+                frames, held, held_seconds = np.concatenate(held), [], 0.0
+                self._write(ring, converter.feed(frames), connection)
             if last:
                 self._write(ring, converter.flush(), connection)
 
@@ -159,19 +160,20 @@ class Source(threading.Thread):
                     self._lost_seconds += piece.seconds
                     self.overflows += piece.is_overflow
                     continue
+                seconds = len(piece) / connection.rate
                 if after_outage or (self.connected and waited > connection.stall_seconds):
                     # Only the clock knows how long that was.
-                    paused = time.monotonic() - ring.last_write - len(piece) / connection.rate
-                    paused -= sum(map(len, queued)) / connection.rate
+                    paused = time.monotonic() - ring.last_write - held_seconds - seconds
                     pass_on()
                     self._lost_seconds = max(self._lost_seconds, paused, 1 / ring.rate)
                     after_outage = False
-                queued.append(piece)
-                expected -= len(piece)
-                if expected <= 0 or waited > CAUGHT_UP_SECONDS:
+                held.append(piece)
+                held_seconds += seconds
+                missing = (ring.wanted - ring.written) / ring.rate - held_seconds
+                if missing <= 0 or connection.can_wait or not self.connected:
                     pass_on()
-                if waited > CAUGHT_UP_SECONDS and not connection.can_wait and len(piece):
-                    expected = _let_audio_queue_up(ring, len(piece), connection.rate)
+                elif waited > CAUGHT_UP_SECONDS and seconds:  # wake-ups cost more than arithmetic
+                    time.sleep(math.ceil(missing / seconds) * seconds + CAUGHT_UP_SECONDS)
                 asked = time.monotonic()
         finally:
             pass_on(last=True)
@@ -188,15 +190,3 @@ class Source(threading.Thread):
             self.gap_seconds += lost / ring.rate
         ring.write(block, lost)
         self.connected, self.fault = True, None
-
-
-def _let_audio_queue_up(ring: Ring, piece_samples: int, rate: int) -> int:
-    """Wake-ups cost more than arithmetic, so sleep until the classifier has a use for more.
-
-    Returns the samples that should have come by then.
-    """
-    missing = (ring.wanted - ring.written) * rate / ring.rate
-    samples = max(math.ceil(missing / piece_samples), 0) * piece_samples
-    if samples:
-        time.sleep(samples / rate + CAUGHT_UP_SECONDS)
-    return samples

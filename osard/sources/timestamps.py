@@ -52,8 +52,9 @@ def _rise(
     """By how much all that is held lies above the recent leads, or 0 if that may be jitter."""
     if len(recent) < FIRST_PACKETS:
         return 0
-    lowest, half_packet = min(lead for lead, _ in held) - settled, len(held[0][1]) / rate / 2
-    if lowest - recent[-1] <= half_packet:  # nearly every packet, so spare it the search below
+    first_lead, first = held[0]
+    half_packet = len(first) / rate / 2
+    if first_lead - settled - recent[-1] <= half_packet:  # nearly every packet
         return 0
-    rise = lowest - max(recent)
+    rise = min(lead for lead, _ in held) - settled - max(recent)
     return rise if rise > max(half_packet, max(recent) - min(recent)) else 0
