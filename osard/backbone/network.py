@@ -59,7 +59,7 @@ class _Trunk:
         picture = np.rint(steps).clip(-128, 127).astype(np.int8).reshape(1, frames, BANDS, 1)
         with self._lock:
             network = self._network
-            if frames != self._frames:  # this takes 10 microseconds; a second interpreter, 4 MB
+            if frames != self._frames:  # this is quick, and an interpreter for each length is 4 MB
                 network.resize_tensor_input(INPUT_TENSOR, picture.shape)
                 network.allocate_tensors()
                 self._frames = frames

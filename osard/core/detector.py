@@ -87,6 +87,7 @@ class Detector:
         for step in steps:
             if isinstance(step, Sound):
                 self._judge.begin(step)
+                self._windows.wake(self.segmenter.position)
             elif isinstance(step, Due):
                 self._examine(step)
             else:

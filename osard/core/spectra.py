@@ -126,6 +126,7 @@ class Window:
     spectra: Spectra
     end: int
     new_seconds: float  # since the window before
+    is_faint: bool  # only a faint tone has been heard lately
     earlier: Mapping[Any, Any]  # what scorers left in the window before
     for_next: dict[Any, Any] = field(default_factory=dict)
 

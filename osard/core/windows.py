@@ -26,7 +26,7 @@ class Windows:
     def restart(self, position: int) -> None:
         """What sounds when an input opens looks like its background, so listen to that too."""
         self._spectra = Spectra(self._history, self._rate)
-        self._awake_until = position + FINE_KEPT_SECONDS * self._rate
+        self._awake_until = self._audible_until = position + FINE_KEPT_SECONDS * self._rate
         self._last = position
         self._left: dict[object, object] = {}
 
@@ -35,10 +35,16 @@ class Windows:
 
     def stir(self, position: int, rise_db: float) -> None:
         """Rain and wind rise a little all the time; a faint sound counts if it is a tone."""
-        if rise_db > AUDIBLE_DB or (
-            rise_db > FAINT_DB and holds_new_tone(self._spectra.fine.latest(position, TONE_FRAMES))
+        if rise_db > AUDIBLE_DB:
+            self.wake(position)
+        elif rise_db > FAINT_DB and holds_new_tone(
+            self._spectra.fine.latest(position, TONE_FRAMES)
         ):
             self.stay_awake(position)
+
+    def wake(self, position: int) -> None:
+        self._audible_until = max(self._audible_until, position + AWAKE_SECONDS * self._rate)
+        self.stay_awake(position)
 
     def is_awake(self, position: int) -> bool:
         return position <= self._awake_until
@@ -48,6 +54,8 @@ class Windows:
         new_seconds = (position - self._last) / self._rate
         if new_seconds < FINE_SECONDS:
             return None
-        window = Window(self._spectra, position, new_seconds, self._left)
+        window = Window(
+            self._spectra, position, new_seconds, position > self._audible_until, self._left
+        )
         self._last, self._left = position, window.for_next
         return window

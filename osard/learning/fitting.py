@@ -36,7 +36,7 @@ def fit(
         learner = learner_for(draft.recipe, backbone, progress)
         takes, used = Takes(learner, store, draft.backgrounds), learner.backbone
         if METHODS[draft.recipe.method].signatures:
-            clips, fitted = _signatures_and_kinds(learner, takes, clips)
+            clips, fitted = _signatures_and_kinds(learner, takes, clips, _known_to_vary(grown))
         else:
             fitted = _kinds_alone(learner, takes, store, clips, grown)
         store.prune_cache({clip.id for clip in clips} | {"strangers"}, takes.signature(len(clips)))
@@ -66,12 +66,20 @@ def _kinds_alone(
     return learner.extend(earlier, data, label)
 
 
+def _known_to_vary(grown: tuple[Manifest, str] | None) -> set[str]:
+    """The labels in whose unchanged clips no signal was found before."""
+    if not grown:
+        return set()
+    before, label = grown
+    return set(before.labels) - {label} - {clip.label for clip in before.clips if clip.signature}
+
+
 def _signatures_and_kinds(
-    learner: Learner, takes: Takes, clips: Sequence[ClipEntry]
+    learner: Learner, takes: Takes, clips: Sequence[ClipEntry], varying: set[str]
 ) -> tuple[tuple[ClipEntry, ...], Fitted]:
     labels = tuple(dict.fromkeys(clip.label for clip in clips))
     with threadpool_limits(1):
-        clips, signals = _find_signals(takes, labels, clips)
+        clips, signals = _find_signals(takes, labels, clips, varying)
     arrays: Arrays = {"column_labels": np.zeros(0, int)}
     report: Report = {}
     if not all(clip.signature for clip in clips):
@@ -115,7 +123,7 @@ def _kinds_apart(
 
 
 def _find_signals(
-    takes: Takes, labels: Sequence[str], clips: Sequence[ClipEntry]
+    takes: Takes, labels: Sequence[str], clips: Sequence[ClipEntry], varying: set[str]
 ) -> tuple[tuple[ClipEntry, ...], Signals]:
     """Marks the clips that are heard by their signature alone, and numbers their signals."""
 
@@ -130,6 +138,8 @@ def _find_signals(
             for clip in clips
             if clip.label == label
         }
+        if label in varying and len({candidate.recording for candidate in own}) > 1:
+            continue
         found = signals_among(list(own), each_alone=is_ignored(label))
         signals += found
         for sound, signal in enumerate(found):

@@ -1,7 +1,6 @@
 """Tells the ignored sounds apart, so that each silences itself and not all that lies between them."""
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
 
 from osard.learning.learner import Dataset
 from osard.recognisers.everyday import look_traits, unit
@@ -14,6 +13,8 @@ def separate_sounds(data: Dataset, columns: list[int]) -> list[int]:
     """For each of these columns, which holds one clip, the number of its sound."""
     if len(columns) < 2:
         return [0] * len(columns)
+    from scipy.cluster.hierarchy import fcluster, linkage  # it takes a fifth of a second
+
     means = []
     for column in columns:
         looks = [take.rows[: STAGE + 1][-1] for take in data.takes if take.label == column]

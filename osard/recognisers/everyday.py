@@ -12,7 +12,7 @@ HIDDEN = 256
 
 
 def hidden_and_logits(weights: Arrays, vectors: Any) -> tuple[Any, Any]:
-    hidden = rectified(layer(weights, "hidden", (vectors - weights["mean"]) / weights["deviation"]))
+    hidden = rectified(layer(weights, "hidden", vectors))
     return hidden, layer(weights, "kinds", hidden)
 
 

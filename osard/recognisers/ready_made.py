@@ -120,7 +120,7 @@ class ReadyMade(Scorer):
 
     def score_window(self, window: Window) -> Floats | None:
         left: _Left = window.earlier.get(self, self._nothing)
-        if not left.heard and not _rises(window.mels):
+        if not left.heard and (window.is_faint or not _rises(window.mels)):
             window.for_next[self] = _Left(left.lately)  # a pause in the talk is not the end of it
             return None
         second = Second(window.mels)

@@ -18,7 +18,15 @@ def shipped(name: str) -> Arrays:
         arrays = {k: v.astype(np.float32) if v.dtype.kind == "f" else v for k, v in stored.items()}
     for key in [key for key in arrays if key.endswith("_step")]:
         arrays[key.removesuffix("_step")] = arrays[key.removesuffix("_step")] * arrays.pop(key)
+    if "deviation" in arrays:
+        fold_standardising(arrays)
     return arrays
+
+
+def fold_standardising(network: dict[str, Any]) -> None:
+    """A network is fitted on standardised inputs. Its first layer can do that at no cost."""
+    network["hidden_weights"] /= network.pop("deviation")[:, None]
+    network["hidden_bias"] -= network.pop("mean") @ network["hidden_weights"]
 
 
 def layer(weights: Arrays, name: str, inputs: Any) -> Any:

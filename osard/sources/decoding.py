@@ -47,7 +47,7 @@ def frames_of(frame: Any) -> Frames:
 
 @cache
 def _sample_type(name: str) -> np.dtype[Any]:
-    from av.audio.frame import format_dtypes  # type: ignore[attr-defined]
+    from av.audio.frame import format_dtypes
 
     if name not in format_dtypes:
         raise ValueError(f"its samples are of type {name}")

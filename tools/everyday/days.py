@@ -74,10 +74,9 @@ def fit_network(vectors, names, chances, steps, rate, units=HIDDEN):
     kept = (rng.random((1024, vectors.shape[1])) > 0.3).astype("f4") / 0.7
 
     def loss(weights, batch, truth, first, dropped):
-        centred = (batch.astype("f4") - fixed["mean"]) * jax.lax.dynamic_slice_in_dim(
-            kept, first, 256
-        )
-        hidden, _ = hidden_and_logits(weights | fixed | {"mean": 0}, centred)
+        standard = (batch.astype("f4") - fixed["mean"]) / fixed["deviation"]
+        inputs = standard * jax.lax.dynamic_slice_in_dim(kept, first, 256)
+        hidden, _ = hidden_and_logits(weights, inputs)
         logits = hidden * dropped @ weights["kinds_weights"] + weights["kinds_bias"]
         targets = optax.smooth_labels(jax.nn.one_hot(truth, len(kinds)), 0.15)
         return optax.softmax_cross_entropy(logits, targets).mean()

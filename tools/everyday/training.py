@@ -28,7 +28,7 @@ def minimise(loss, weights, batch, steps, rate, decay):
     state = optimiser.init(weights)
     for _ in range(steps):
         weights, state = step(weights, state, *batch())
-    return {name: np.asarray(values) for name, values in weights.items()}
+    return {name: np.array(values) for name, values in weights.items()}
 
 
 def save(name, arrays):

@@ -15,6 +15,7 @@ from osard.core.logmel import BANDS, streamed_magnitudes
 from osard.recognisers.catalogue import ENTRIES
 from osard.recognisers.ready_made import ClassGroups, Odds, going_on, in_a_row
 from osard.recognisers.seconds import OUTLINE_SIZE, Second
+from osard.recognisers.shipped import fold_standardising
 from osard.recognisers.weibull import level_passed_by
 
 STRETCHES, STEPS, SMALL_STEPS = 1680, 2200, 5000
@@ -100,7 +101,9 @@ def held_out_odds(heard):
     glances, odds = np.zeros((2, *heard["classes"].shape))
     follow = partial(going_on, seconds=WINDOW_HOP / 100)
     for fold in range(FOLDS):
-        small, large = (Odds(w, ENTRIES.values()) for w in train(heard, heard["fold"] != fold))
+        for network in (networks := train(heard, heard["fold"] != fold)):
+            fold_standardising(network)
+        small, large = (Odds(network, ENTRIES.values()) for network in networks)
         for stretch in np.unique(heard["stretch"][heard["fold"] == fold]):
             rows = np.flatnonzero(heard["stretch"] == stretch)
             vectors = heard["vectors"][rows].astype("f4")
