@@ -44,7 +44,7 @@ class Ring:
     def free(self) -> int:
         return len(self._samples) - self.waiting
 
-    def write(self, block: Floats, lost_before: int = 0) -> None:
+    def write(self, block: Floats, lost_before: int = 0, age_seconds: float = 0) -> None:
         capacity = len(self._samples)
         kept = block[-capacity:]
         with self._lock:
@@ -59,7 +59,7 @@ class Ring:
                 self._samples[: len(kept) - fits] = kept[fits:]
             self._stored += len(block)
             self.written += lost_before + len(block)
-            self.last_write = time.monotonic()
+            self.last_write = time.monotonic() - age_seconds
         if self.written >= self.wanted:
             self._wake.set()
 

@@ -60,6 +60,26 @@ def _opener(config: SourceConfig, held: ExitStack) -> Opener:
     raise TypeError(type(config))
 
 
+class _Batch:
+    """Pieces that wait until the classifier has a use for them, to be converted at once."""
+
+    def __init__(self) -> None:
+        self._pieces: list[Frames] = []
+        self.seconds = self.arrived = 0.0
+
+    def fits(self, piece: Frames) -> bool:
+        first = self._pieces[0] if self._pieces else piece
+        return bool(piece.shape[1] == first.shape[1] and piece.dtype == first.dtype)
+
+    def add(self, piece: Frames, seconds: float) -> None:
+        self._pieces.append(piece)
+        self.seconds, self.arrived = self.seconds + seconds, time.monotonic()
+
+    def take(self) -> Frames:
+        pieces, self._pieces, self.seconds = self._pieces, [], 0.0
+        return np.concatenate(pieces)
+
+
 class Source(threading.Thread):
     def __init__(self, name: str, config: SourceConfig, wake: threading.Event) -> None:
         super().__init__(name=name, daemon=True)
@@ -138,18 +158,18 @@ class Source(threading.Thread):
         converter = MonoConverter(connection.rate, self.config.channel)
         ring = self._ring_for(converter.rate)
         after_outage, self.connection = self.connection is not None, connection
-        held: list[Frames] = []  # until the classifier has a use for them, to be converted at once
-        held_seconds = 0.0
+        batch = _Batch()
 
         def pass_on(last: bool = False) -> None:
-            nonlocal held, held_seconds
-            if held:
-                frames, held, held_seconds = np.concatenate(held), [], 0.0
-                self._write(ring, converter.feed(frames), connection)
+            age_seconds = time.monotonic() - batch.arrived
+            if batch.seconds:
+                self._write(ring, converter.feed(batch.take()), connection, age_seconds)
             if last:
-                self._write(ring, converter.flush(), connection)
+                self._write(ring, converter.flush(), connection, age_seconds)
 
-        try:
+        with ExitStack() as at_the_end:
+            at_the_end.callback(setattr, self, "connected", False)
+            at_the_end.callback(pass_on, last=True)
             asked = time.monotonic()
             for piece in connection.pieces:
                 waited = time.monotonic() - asked
@@ -162,24 +182,22 @@ class Source(threading.Thread):
                     continue
                 seconds = len(piece) / connection.rate
                 if after_outage or (self.connected and waited > connection.stall_seconds):
-                    # Only the clock knows how long that was.
-                    paused = time.monotonic() - ring.last_write - held_seconds - seconds
                     pass_on()
+                    # Only the clock knows how long that was.
+                    paused = time.monotonic() - ring.last_write - seconds
                     self._lost_seconds = max(self._lost_seconds, paused, 1 / ring.rate)
                     after_outage = False
-                held.append(piece)
-                held_seconds += seconds
-                missing = (ring.wanted - ring.written) / ring.rate - held_seconds
+                elif not batch.fits(piece):
+                    pass_on()
+                batch.add(piece, seconds)
+                missing = (ring.wanted - ring.written) / ring.rate - batch.seconds
                 if missing <= 0 or connection.can_wait or not self.connected:
                     pass_on()
                 elif waited > CAUGHT_UP_SECONDS and seconds:  # wake-ups cost more than arithmetic
                     time.sleep(math.ceil(missing / seconds) * seconds + CAUGHT_UP_SECONDS)
                 asked = time.monotonic()
-        finally:
-            pass_on(last=True)
-            self.connected = False
 
-    def _write(self, ring: Ring, block: Floats, connection: Connection) -> None:
+    def _write(self, ring: Ring, block: Floats, connection: Connection, age_seconds: float) -> None:
         if not len(block):
             return
         while connection.can_wait and ring.free < len(block) and not self._stopping.wait(0.005):
@@ -188,5 +206,5 @@ class Source(threading.Thread):
         if lost:
             self.gaps += 1
             self.gap_seconds += lost / ring.rate
-        ring.write(block, lost)
+        ring.write(block, lost, age_seconds)
         self.connected, self.fault = True, None

@@ -3,7 +3,9 @@
 import os
 import threading
 import time
+from contextlib import nullcontext
 
+import numpy as np
 import psutil
 import pytest
 
@@ -12,6 +14,8 @@ from osard.core.detector import Detector
 from osard.core.scorer import DetectorConfig
 from osard.core.types import Alert, End
 from osard.daemon.listener import Listener
+from osard.errors import UserError
+from osard.sources.connection import Connection
 from osard.sources.source import Source
 from rig.process import until
 from rig.quirky_camera import QuirkyCamera
@@ -118,3 +122,23 @@ def test_a_drivers_overflow_is_a_gap(watch, sound_cards):
     recorder.resume()
     watched.hear_until(lambda: any(seconds > 0.9 for _, seconds in watched.skips))
     assert watched.source.overflows >= 1
+
+
+def test_audio_that_waits_for_the_classifier_is_neither_lost_nor_mixed_up(monkeypatch):
+    def pieces():
+        yield np.full((160, 1), 8192, np.int16)
+        source.rings[-1].wanted = 16_000
+        yield np.full((160, 1), 8192, np.int16)
+        yield np.full((160, 2), 0.25, np.float32)
+        source.stop()
+        raise UserError("unplugged")
+
+    def opener(config, held):
+        return lambda: nullcontext(Connection(16_000, pieces(), "a stand-in"))
+
+    monkeypatch.setattr("osard.sources.source._opener", opener)
+    source = Source("hall", Config().sources["microphone"], threading.Event())
+    source.run()
+    lost, samples = source.rings[-1].read(1000)
+    assert (lost, samples.tolist()) == (0, [0.25] * 480)
+    assert (source.fault, source.connected) == ("unplugged", False)
