@@ -12,14 +12,8 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import LinearSVC, OneClassSVM
 
 from osard.core.types import Arrays, Floats
-from osard.learning.frames import (
-    FrameLearner,
-    Frames,
-    Scorer,
-    Settings,
-    held_out_values,
-    standardiser,
-)
+from osard.learning.frame_learner import FrameLearner, Scorer, Settings
+from osard.learning.frames import Frames, held_out_values, standardiser
 from osard.learning.learner import Fitted
 from osard.learning.svm import SvmLearner, platt_curve, weibull_curve
 from osard.recognisers import svm, weibull

@@ -17,9 +17,9 @@ from osard.core.types import Floats, Look
 from osard.core.vote import vote
 from osard.evaluation.metrics import Figures, Outcomes, figures_of, mean_of, over_draws
 from osard.evaluation.splits import ClassDraw, Split, cast_of, openness
-from osard.learning.frames import best_threshold
 from osard.learning.learner import STRANGER, Fitted, Learner, Progress
 from osard.learning.takes import Takes
+from osard.learning.thresholds import best_threshold
 from osard.names import UNKNOWN
 from osard.storage.models import ClipEntry, ModelStore
 

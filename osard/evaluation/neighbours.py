@@ -6,8 +6,9 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from osard.evaluation.splits import Split
-from osard.learning.frames import macro_f1, sample, standardiser
+from osard.learning.frames import sample, standardiser
 from osard.learning.takes import Takes
+from osard.learning.thresholds import macro_f1
 from osard.recognisers.kernel import standardised
 from osard.recognisers.recipe import Recipe
 

@@ -14,7 +14,8 @@ from osard.backbone import litert
 from osard.core.types import Arrays, Floats, Look
 from osard.errors import missing_extra
 from osard.learning.blocks import balanced_scale
-from osard.learning.frames import FrameLearner, Frames, Scorer, Settings
+from osard.learning.frame_learner import FrameLearner, Scorer, Settings
+from osard.learning.frames import Frames
 from osard.learning.projection import SHARES, block_sizes
 from osard.learning.tflite import Layer, export
 from osard.recognisers import cnn, weibull

@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 
 from osard.core.types import Arrays, Bools, Floats
-from osard.learning.frames import FrameLearner, Frames, Scorer, Settings, standardiser
+from osard.learning.frame_learner import FrameLearner, Scorer, Settings
+from osard.learning.frames import Frames, standardiser
 from osard.recognisers import evm, weibull
 from osard.recognisers.kernel import squared_distances
 

@@ -9,14 +9,8 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import SVC
 
 from osard.core.types import Arrays, Bools, Floats, Ints
-from osard.learning.frames import (
-    FrameLearner,
-    Frames,
-    Scorer,
-    Settings,
-    held_out_values,
-    standardiser,
-)
+from osard.learning.frame_learner import FrameLearner, Scorer, Settings
+from osard.learning.frames import Frames, held_out_values, standardiser
 from osard.learning.learner import STRANGER
 from osard.recognisers import svm, weibull
 from osard.recognisers.kernel import rbf, standardised
