@@ -156,8 +156,8 @@ def test_both_protocols_are_shown_for_the_papers_own_variant(osard, clips):
 
 @pytest.mark.parametrize("method", COMPARED_METHODS)
 def test_each_comparison_method_names_known_sounds(osard, clips, method, monkeypatch):
-    monkeypatch.setattr("osard.learning.frames.FrameLearner.most_frames", 500)
-    monkeypatch.setattr("osard.learning.frames.SEARCH_FRAMES", 300)
+    monkeypatch.setattr("osard.learning.frame_learner.FrameLearner.most_frames", 500)
+    monkeypatch.setattr("osard.learning.frame_learner.SEARCH_FRAMES", 300)
     result = json.loads(
         osard("evaluate", clips, "--method", method, "--known", 3, "--draws", 1, "--json")
     )
