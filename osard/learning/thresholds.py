@@ -1,5 +1,8 @@
 """The threshold of a frame-by-frame method, from the scores of held-out takes."""
 
+from collections import defaultdict
+from itertools import chain
+
 import numpy as np
 
 from osard.core.types import Floats, Ints
@@ -9,6 +12,7 @@ from osard.learning.learner import (
 )
 
 UNCALIBRATED_THRESHOLD, MOST_AFFORDABLE = 0.3, 0.8
+FEW_LABELS = 3
 Scored = list[tuple[int, Floats]]  # each take's true column, or STRANGER, and its frames' scores
 
 
@@ -52,6 +56,12 @@ def room_threshold(scored: Scored, share: float) -> float:
     A room gives a stranger several looks, any of which may name it. It also holds strangers that
     are far more like a label than the other labels are, which leaving labels out cannot show.
     """
-    known = [np.median(scores[:, label]) for label, scores in scored if label != STRANGER]
-    affordable = min(share * float(np.median(known or np.zeros(1))), MOST_AFFORDABLE)
+    known: dict[int, list[float]] = defaultdict(list)
+    for label, scores in scored:
+        if label != STRANGER:
+            known[label].append(float(np.median(scores[:, label])))
+    usual = float(np.median([*chain(*known.values())] or [0]))
+    if 1 < len(known) <= FEW_LABELS:  # one that is clear-cut would set the bar for the others
+        usual = min(float(np.quantile(own, 0.25)) for own in known.values())
+    affordable = min(share * usual, MOST_AFFORDABLE)
     return max(float(good_thresholds(scored, 0.02).max()), affordable)

@@ -52,7 +52,8 @@ def unfinished(tmp_path):
     first = write_scene(tmp_path / "first.wav", "knock")
 
     def start(stdout=subprocess.PIPE):
-        command = [*OSARD, "detect", first, *[never] * 20]
+        # A shell's background job would hand down its deafness to Ctrl-C.
+        command = ["env", "--default-signal=INT", *OSARD, "detect", first, *[never] * 20]
         options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
         started.append(subprocess.Popen(command, stdout=stdout, **options))
         return started[0]
