@@ -23,6 +23,7 @@ UNITS = 128  # twice as many find no more
 LOST_SHARE = 0.01  # of the windows that the large network would name, to the glance before it
 HOP, KEPT, WINDOW_HOP = RATE // 100, 400, 38  # in frames of 10 ms
 FALSE_PER_SOUND = 0.001  # for each label: one alert in four hours, with a sound every 15 s
+ALLOWED_TIMES_THAT = {"glass_break": 2}  # it is on by default, alone, and a miss costs more
 RUNNING_WATER_LOGIT = -1.0
 # What a listener could take for the label, or what may well hold its sound.
 EXCUSED = {
@@ -132,7 +133,8 @@ def calibrate(heard, odds):
     for peak, (label, entry) in zip(peaks.T, ENTRIES.items(), strict=True):
         fine = [*entry.kinds, *EXCUSED.get(label, ())]
         false = ~np.isin(kind, fine) & ~np.isin(during, [k for k in fine if k in ACTIVITIES])
-        threshold = level_passed_by(FALSE_PER_SOUND * (false & planted).sum(), peak[false], 40)
+        allowed = FALSE_PER_SOUND * ALLOWED_TIMES_THAT.get(label, 1) * (false & planted).sum()
+        threshold = level_passed_by(allowed, peak[false], 40)
         found = (peak[planted & np.isin(kind, entry.kinds)] > threshold).mean()
         print(f"{label}: threshold {threshold:.2f}, {found:.0%} of held-out sounds found")
         yield threshold
