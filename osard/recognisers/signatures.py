@@ -7,7 +7,7 @@ import numpy as np
 
 from osard.core.scorer import Scorer, from_logits
 from osard.core.spectra import FINE_HOP_SECONDS, FINE_LAG_SECONDS, Bytes, Window
-from osard.core.types import Arrays, Bools, Floats, Ints
+from osard.core.types import Arrays, Floats, Ints
 from osard.recognisers.sections import (
     CONTEXT,
     FRAMES,
@@ -72,11 +72,8 @@ class Signatures(Scorer):
         places = likely_places(shares.max(axis=0), starts)
         if len(places.sections):
             fine = window.fine[-(CONTEXT + MOST_APART + len(outline)) :]
-            own = shares[:, places.sections, places.starts - 1]
             places = Places(places.sections, places.starts + CONTEXT + MOST_APART)
-            tried = own > own[0]  # another pitch only where more of the section is there
-            tried[0] = True
-            scores = from_logits(self._logits(fine, places, tried), LOGITS_PER_STEP)
+            scores = from_logits(self._logits(fine, places), LOGITS_PER_STEP)
             scores = np.where(self._shared[places.sections], np.minimum(scores, SHARED), scores)
             best = int(scores.argmax())  # one moment holds one signal
             if scores[best] > PROMISE:
@@ -85,22 +82,21 @@ class Signatures(Scorer):
                 found[int(self._columns[section])] = (float(scores[best]), *span)
         return window.on_grid(len(self.labels), found) if found else None
 
-    def _logits(self, fine: Bytes, places: Places, tried: Bools) -> Floats:
+    def _logits(self, fine: Bytes, places: Places) -> Floats:
         """A chord of music may pass for one section, but seldom for the one before it as well."""
-        logits, after = self._at_best_pitch(fine, places, tried), self._after[places.sections]
+        logits, after = self._at_best_pitch(fine, places), self._after[places.sections]
         if len(later := np.flatnonzero((after > 0) & (logits > PROMISING_LOGIT))):
             before = Places(places.sections[later] - 1, (places.starts - after)[later])
-            earlier = self._at_best_pitch(fine, before, np.ones_like(tried[:, later]))
+            earlier = self._at_best_pitch(fine, before)
             logits[later] = (logits[later] + np.minimum(earlier, logits[later])) / 2
         return logits
 
-    def _at_best_pitch(self, fine: Bytes, places: Places, tried: Bools) -> Floats:
-        """`tried` is (pitches, places)."""
-        pitches, rows = np.nonzero(tried)
-        each = Places(pitches * len(self._after) + places.sections[rows], places.starts[rows])
-        logits = np.full(tried.shape, -np.inf)
-        logits[tried] = logits_at(self._sections, fine, each)
-        return np.asarray((logits.T - OFF_PITCH_LOGITS).max(axis=1))
+    def _at_best_pitch(self, fine: Bytes, places: Places) -> Floats:
+        """A share hardly changes with the pitch, so only the network can choose among them."""
+        each = np.arange(len(PITCHES))[:, None] * len(self._after) + places.sections
+        starts = np.tile(places.starts, len(PITCHES))
+        logits = logits_at(self._sections, fine, Places(each.ravel(), starts))
+        return np.asarray((logits.reshape(each.shape).T - OFF_PITCH_LOGITS).max(axis=1))
 
     def _begun(self, outline: Bytes) -> dict[int, tuple[float, float, float]]:
         """Signals whose first notes have just been heard: other labels should wait for them."""

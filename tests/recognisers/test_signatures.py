@@ -173,3 +173,8 @@ def test_teaching_sees_which_examples_repeat_closely(tmp_path):
 def test_a_pitch_that_has_drifted_is_followed_and_another_key_is_not(tmp_path, sound):
     sounds = [soxr.resample(sound, RATE * ratio, RATE) for ratio in (0.988, 1.012, 0.944, 1.059)]
     assert which(played(*sounds), taught_from(tmp_path, it=thrice(sound))) == [("it", 0), ("it", 1)]
+
+
+def test_every_ring_of_a_bell_whose_pitch_wanders_is_named(taught):
+    rings = synthetic.scene(["doorbell"] * 40, np.random.default_rng(7), spacing_seconds=4.1)
+    assert labels_in(rings, DetectorConfig(taught)) == ["doorbell"] * 40
