@@ -167,10 +167,9 @@ def ready_made(data):
             clips = home.library.clips
             sounds = [
                 (label_of[kind], load(path))
-                for kind in clips.keys() & label_of.keys()
+                for kind in sorted(clips.keys() & label_of.keys())
                 for path in home.shuffled(clips[kind])[:10]
             ]
-            sounds.sort(key=lambda sound: sound[0])
             sounds += [("speech", clip) for _, clip in office(home, ["speech"], 1)]
             sounds += [("phone_ring", clip) for _, clip in office(home, ["phone"], 1)]
             sounds += [("doorbell", devices.chime(home.rng)) for _ in range(10)]
