@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from sklearn.linear_model import Ridge
 
 from osard.backbone import litert
-from osard.core.types import Arrays, Floats, Look
+from osard.core.types import Arrays, Floats, Ints, Look
 from osard.errors import missing_extra
 from osard.learning.blocks import balanced_scale
 from osard.learning.frame_learner import FrameLearner, Scorer, Settings
 from osard.learning.frames import Frames
+from osard.learning.learner import STRANGER
 from osard.learning.projection import SHARES, block_sizes
 from osard.learning.tflite import Layer, export
 from osard.recognisers import cnn, weibull
@@ -29,7 +30,8 @@ except ImportError:
 
 CHANNELS = (1, 16, 32, 48)  # 3 x 3 convolutions with a stride of 2, then a pool over time
 HIDDEN_UNITS = 96
-STEPS, BATCH = 750, 48
+STEPS, ROOM_STEPS, BATCH = 1500, 750, 48
+STRANGE_PATCHES, STRANGE_BANDS = 4, (8, 24)  # of a batch, and how far they are moved
 TAIL_SHARE, LEAST_REACH = 0.25, 0.25
 SOUND_WEIGHT, SOUND_RIDGE = 8.0, 0.5  # the network sets its own class about 4 above the others
 
@@ -62,8 +64,8 @@ def forward(layers: list[Any], patches: Any) -> Any:
 
 
 @cache
-def _trainer() -> tuple[Any, Callable[..., Any]]:
-    optimiser = optax.adamw(optax.cosine_onecycle_schedule(STEPS, 4e-3), weight_decay=0.05)
+def _trainer(steps: int) -> tuple[Any, Callable[..., Any]]:
+    optimiser = optax.adamw(optax.cosine_onecycle_schedule(steps, 4e-3), weight_decay=0.05)
 
     def loss(layers: list[Layer], patches: Any, targets: Any) -> Any:
         return optax.softmax_cross_entropy(forward(layers, patches), targets).mean()
@@ -75,22 +77,34 @@ def _trainer() -> tuple[Any, Callable[..., Any]]:
     return optimiser, jax.jit(step)
 
 
-def train(frames: Frames) -> list[Layer]:
+def transposed(patches: Floats, labels: Ints, rng: np.random.Generator) -> tuple[Floats, Ints]:
+    """Moved by a band, a sound is another of its class. Moved far, it is of none."""
+    strange = np.arange(len(patches)) < STRANGE_PATCHES
+    far = rng.choice([-1, 1], len(patches)) * rng.integers(*STRANGE_BANDS, len(patches))
+    moves = np.where(strange, far, rng.integers(-1, 2, len(patches)))
+    bands = (np.arange(cnn.BANDS) + moves[:, None, None]).clip(0, cnn.BANDS - 1)
+    return np.take_along_axis(patches, bands, axis=2), np.where(strange, STRANGER, labels)
+
+
+def train(frames: Frames, for_rooms: bool) -> list[Layer]:
+    """The copies for rooms vary already, and the network is only part of their score."""
     rng = np.random.default_rng(0)
-    outputs = frames.classes + 1  # the last is for generated sounds
-    optimiser, step = _trainer()
+    outputs = frames.classes + 1  # the last is for strangers
+    steps = ROOM_STEPS if for_rooms else STEPS
+    optimiser, step = _trainer(steps)
     layers = initial_layers(outputs, rng)
     state = optimiser.init(layers)
     # Softened targets stop the activations growing without bound, which keeps each class compact.
-    targets = (0.9 * np.eye(outputs)[frames.labels] + 0.1 / outputs).astype(np.float32)
-    for _ in range(STEPS):
-        chosen = rng.integers(len(targets), size=BATCH)
+    targets = (0.9 * np.eye(outputs) + 0.1 / outputs).astype(np.float32)
+    for _ in range(steps):
+        chosen = rng.integers(len(frames.labels), size=BATCH)
+        patches, labels = frames.rows[chosen], frames.labels[chosen]
+        if not for_rooms:
+            patches, labels = transposed(patches, labels, rng)
         gains = rng.normal(0, 0.12, (BATCH, 1, 1)) + rng.normal(
             0, 0.1, (BATCH, 1, 1)
         ) * np.linspace(-1, 1, cnn.BANDS)
-        layers, state = step(
-            layers, state, frames.rows[chosen] + gains.astype(np.float32), targets[chosen]
-        )
+        layers, state = step(layers, state, patches + gains.astype(np.float32), targets[labels])
     return [(np.asarray(weights), np.asarray(bias)) for weights, bias in layers]
 
 
@@ -134,7 +148,8 @@ class CnnLearner(FrameLearner):
         sound = sound_layer(frames) if self.recipe.for_rooms else {}
         frames = frames[frames.recordings >= 0]  # an everyday mean has no patch of its own
         patches = cnn.patches_in(frames.rows)
-        network = export(train(replace(frames, rows=patches)), (cnn.PATCH_FRAMES, cnn.BANDS))
+        layers = train(replace(frames, rows=patches), self.recipe.for_rooms)
+        network = export(layers, (cnn.PATCH_FRAMES, cnn.BANDS))
         activations = cnn.Network(network)(patches)
         if sound:
             activations += cnn.from_sound(sound, frames.rows)

@@ -8,9 +8,11 @@ from osard.core.types import Arrays, Bools, Floats
 from osard.learning.frame_learner import FrameLearner, Scorer, Settings
 from osard.learning.frames import Frames, standardiser
 from osard.recognisers import evm, weibull
+from osard.recognisers.features import orders
 from osard.recognisers.kernel import squared_distances
 
 COVER = 0.5
+LIFTER_ORDER = 4  # the coefficient that counts for half in a squared distance
 PARTS = ("vectors", "scales", "shapes")
 
 
@@ -64,6 +66,9 @@ class EvmLearner(FrameLearner):
         arrays = standardiser(frames, self.recipe) | {
             key: np.array(value) for key, value in settings.items()
         }
+        if not self.recipe.for_rooms:
+            # Once standardised, the many high coefficients, which are mostly noise, drown the rest.
+            arrays["deviation"] *= np.sqrt(1 + orders(self.recipe.features) / LIFTER_ORDER)
         return arrays | _joined(
             [extreme_vectors(arrays, frames, column) for column in range(frames.classes)]
         )

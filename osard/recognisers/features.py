@@ -151,6 +151,13 @@ class Spectra:
         return np.asarray(self._magnitude.max(axis=1, keepdims=True) / self.total)
 
 
+def orders(features: Sequence[str]) -> Floats:
+    """Each column's place within its own feature, from 0."""
+    spectra = Spectra(np.ones(FRAME_SAMPLES, np.float32), "hann", FRAME_SAMPLES)
+    widths = [spectra.joined([name]).shape[1] for name in features]
+    return np.concatenate([np.arange(width, dtype=np.float32) for width in widths])
+
+
 def resampled(samples: Floats, rate: int) -> Floats:
     """At 44.1 kHz, with no offset."""
     samples = samples - samples.mean()

@@ -31,6 +31,7 @@ def trained(folder, clips, recipe):
 def test_one_class_then_another_taught_later(method, variant, tmp_path, monkeypatch):
     if method == "cnn-evm":
         monkeypatch.setattr("osard.learning.cnn.STEPS", 300)
+        monkeypatch.setattr("osard.learning.cnn.ROOM_STEPS", 300)
     recipe = Recipe(method, augment=method == "cnn-evm" or None, variant=variant)
     teacher, current = trained(tmp_path, examples("doorbell", count=5), recipe)
     played = scene("doorbell", "rattle", "knock", spacing_seconds=4)
