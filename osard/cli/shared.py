@@ -44,7 +44,7 @@ def moment(context: click.Context, parameter: click.Parameter, text: str | None)
 
 
 def recipe_options(command: Command) -> Command:
-    features = ", ".join([*recipes.PRESETS, *recipes.FEATURES])
+    features = ", ".join(recipes.FEATURE_NAMES)
     options = [
         click.option(
             "--variant",

@@ -30,7 +30,7 @@ class Compared(FrameLearner):
         return Model(
             fitted.labels,
             fitted.thresholds[0],
-            frame_recogniser(self.recipe, self.scorer(fitted.arrays)),
+            frame_recogniser(self.recipe, self.backbone, self.scorer(fitted.arrays)),
         )
 
 

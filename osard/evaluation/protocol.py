@@ -23,7 +23,7 @@ def _learner(recipe: Recipe) -> Learner:
         return learner_for(recipe, find_backbone())
     from osard.evaluation.comparison import COMPARED
 
-    return COMPARED[recipe.method](recipe, None)
+    return COMPARED[recipe.method](recipe, find_backbone())
 
 
 class Protocol:

@@ -75,13 +75,13 @@ class FrameLearner(Learner):
         if not self.recipe.for_rooms:
             return frame_features(looks[-1], self.recipe)
         # The frames of one look share most of their row, so an early and a late one are enough.
-        each = [room_features(look, self.recipe) for look in looks]
+        each = [room_features(look, self.recipe, self.backbone) for look in looks]
         pairs = [r[[len(r) // 4, -1 - len(r) // 4]] if len(r) else r for r in each]
         return np.concatenate(pairs, dtype=np.float16)
 
     def training_frames(self, takes: Sequence[Take], columns: Sequence[int], most: int) -> Frames:
         frames = sample(takes, columns, most)
-        return with_everyday(frames) if self.recipe.for_rooms else frames
+        return with_everyday(frames, bool(self.backbone)) if self.recipe.for_rooms else frames
 
     def fit(self, data: Dataset, *, report: bool = True, calibrate: bool = True) -> Fitted:
         columns = range(len(data.labels))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from osard.core.tuned import SCAN_STAGE
 from osard.core.types import Floats, Ints
-from osard.learning.blocks import blocks
+from osard.learning.blocks import EMBEDDING_SIZES, blocks
 from osard.learning.learner import (
     STRANGER,
     Take,
@@ -49,13 +49,14 @@ def sample(takes: Sequence[Take], columns: Sequence[int], most: int) -> Frames:
     )
 
 
-def with_everyday(frames: Frames) -> Frames:
+def with_everyday(frames: Frames, with_backbone: bool) -> Frames:
     """The shipped means of everyday kinds join the strangers, less those that are being taught."""
     own, statistics, *_ = blocks(block_sizes(frames.rows.shape[1]))
     taught = frames[frames.labels != STRANGER]
     kinds = kinds_being_taught(taught.rows[:, statistics], taught.labels, ())
+    size = sum(EMBEDDING_SIZES) if with_backbone else SPECTRAL_SIZE
     means = np.concatenate(
-        [everyday_vectors(stage, SPECTRAL_SIZE, kinds) for stage in range(SCAN_STAGE + 1)]
+        [everyday_vectors(stage, size, kinds) for stage in range(SCAN_STAGE + 1)]
     )
     # A mean has no frames. With borrowed ones, it is a stranger whatever its frames are like.
     borrowed = np.random.default_rng(0).choice(frames.rows[:, own], len(means))

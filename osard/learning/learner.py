@@ -14,7 +14,7 @@ from osard.core.types import Arrays, Look
 from osard.learning.augment import MOSTLY_QUIET
 from osard.names import UNKNOWN
 from osard.recognisers import model
-from osard.recognisers.head import backbone_for
+from osard.recognisers.embedding import backbone_for
 from osard.recognisers.recipe import METHODS, Recipe
 
 STRANGER = -1

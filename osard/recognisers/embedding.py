@@ -5,9 +5,10 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from osard.backbone.network import Backbone
+from osard.backbone.network import Backbone, required
 from osard.core.logmel import BANDS, denoised, levelled, loudness, magnitudes_of
 from osard.core.types import Floats, Look
+from osard.recognisers.recipe import YAMNET, Recipe
 
 LEVEL = 20.0
 SPECTRAL_FLOOR = 0.003 * LEVEL
@@ -90,6 +91,15 @@ def pooled(layer: NDArray[np.uint8], weights: Floats) -> Floats:
     steps = np.arange(len(layer)) * len(weights) // len(layer)
     activations = layer.reshape(len(layer), -1).astype(np.float32)
     return np.asarray(np.maximum.reduceat(weights, steps) @ activations)
+
+
+def backbone_for(recipe: Recipe, backbone: Backbone | None) -> Backbone | None:
+    if recipe.method == "embedding":
+        return required(backbone, "the embedding method")
+    # A rebuild with another method keeps the features, which these two do not read.
+    if YAMNET in recipe.features and recipe.method not in ("spectral", "cnn-evm"):
+        return required(backbone, f"the feature '{YAMNET}'")
+    return None
 
 
 def embed(look: Look, backbone: Backbone | None) -> Floats:

@@ -38,4 +38,4 @@ def knownness(arrays: Arrays, frames: Floats) -> Floats:
 
 
 def load(recipe: Recipe, arrays: Arrays, backbone: Backbone | None) -> Callable[[Look], Floats]:
-    return frame_recogniser(recipe, partial(knownness, arrays))
+    return frame_recogniser(recipe, backbone, partial(knownness, arrays))

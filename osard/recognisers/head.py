@@ -8,11 +8,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from osard.backbone.network import Backbone, required
+from osard.backbone.network import Backbone
 from osard.core.tuned import SCAN_STAGE
 from osard.core.types import Arrays, Floats, Look
 from osard.recognisers import weibull
-from osard.recognisers.embedding import embed
+from osard.recognisers.embedding import backbone_for, embed
 from osard.recognisers.everyday import look_traits
 from osard.recognisers.recipe import Recipe
 
@@ -30,10 +30,6 @@ def features(vectors: Floats, arrays: Arrays, stage: int, signs: Floats | None) 
     if "everyday" in arrays:  # arrays of format 1 know nothing of everyday sounds
         parts += look_traits(vectors)
     return np.concatenate(parts, axis=-1)
-
-
-def backbone_for(recipe: Recipe, backbone: Backbone | None) -> Backbone | None:
-    return required(backbone, "the embedding method") if recipe.method == "embedding" else None
 
 
 def load(recipe: Recipe, arrays: Arrays, backbone: Backbone | None) -> Callable[[Look], Floats]:

@@ -10,11 +10,13 @@ FEATURES = (
     "mfcc", "mfcc-delta", "gtcc", "gtcc-delta", "zcr", "hartley",
     "centroid", "rolloff", "flux", "sparsity",
 )  # fmt: skip
+YAMNET = "yamnet"  # of the sound so far, and so only for rooms
 PRESETS = {
     "chapter5": ("mfcc", "mfcc-delta", "sparsity", "flux", "centroid"),
     "chapter6": ("mfcc", "mfcc-delta", "gtcc", "gtcc-delta", "flux", "centroid"),
     "chapter7": ("mfcc", "mfcc-delta", "gtcc", "gtcc-delta", "flux", "centroid"),
 }
+FEATURE_NAMES = (*PRESETS, *FEATURES, YAMNET)
 WINDOWS = ("hamming", "hann", "sqrt-hann")
 HOPS = (512, 1536)
 DISTANCES = ("euclidean", "cosine", "hybrid")
@@ -55,6 +57,15 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.augment is None:
             object.__setattr__(self, "augment", self.for_rooms)
+        if YAMNET in self.features and not (self.for_rooms and self.frame_features):
+            raise UserError(
+                f"the feature '{YAMNET}' adds to others, and needs the variant for rooms: write "
+                f"--features chapter5,{YAMNET} --variant room"
+            )
+
+    @property
+    def frame_features(self) -> tuple[str, ...]:
+        return tuple(name for name in self.features if name != YAMNET)
 
     @property
     def for_rooms(self) -> bool:
@@ -75,7 +86,7 @@ def parse_features(text: str) -> tuple[str, ...]:
     """Features and presets, separated by commas."""
     chosen: list[str] = []
     for word in (part.strip().lower() for part in text.split(",")):
-        if word not in FEATURES and word not in PRESETS:
-            raise UserError(f"no feature '{word}': {suggest(word, [*PRESETS, *FEATURES])}")
+        if word not in FEATURE_NAMES:
+            raise UserError(f"no feature '{word}': {suggest(word, FEATURE_NAMES)}")
         chosen += PRESETS.get(word, (word,))
     return tuple(dict.fromkeys(chosen))

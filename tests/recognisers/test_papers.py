@@ -3,15 +3,21 @@
 import numpy as np
 import pytest
 
+from osard.assembly.loading import load_model
+from osard.core.scorer import DetectorConfig
 from osard.core.types import Look
+from osard.errors import UserError
+from osard.learning.cnn import STRANGE_PATCHES, transposed
 from osard.learning.frames import Frames
-from osard.learning.learner import learner_for
+from osard.learning.learner import STRANGER, learner_for
 from osard.learning.projection import projection
 from osard.recognisers.context import room_features, running_mean
 from osard.recognisers.features import frame_features
-from osard.recognisers.recipe import Recipe
+from osard.recognisers.recipe import Recipe, parse_features
 from osard.recognisers.svm import FAINT_SIDE, psr_knownness
-from support import RATE, noise, tone
+from osard.storage.models import ModelStore
+from osard.teaching.teacher import Teacher
+from support import RATE, examples, labels_in, noise, scene, tone
 
 
 def test_a_running_mean_looks_only_back():
@@ -62,6 +68,44 @@ def test_a_class_of_identical_patches_gets_a_tail_as_wide_as_the_others(monkeypa
         Frames(rows.astype("f4").reshape(400, -1), labels, np.arange(400), 3), {}
     )
     assert arrays["scales"][0] >= arrays["scales"][1:].min()
+
+
+def test_a_patch_keeps_its_class_unless_it_is_moved_far():
+    patches = np.zeros((200, 24, 64), "f4")
+    patches[:, :, 32] = 1
+    moved, labels = transposed(patches, np.full(200, 2), np.random.default_rng(0))
+    bands = np.abs(moved[:, 0].argmax(axis=1) - 32)
+    assert set(bands[labels == 2]) == {0, 1}
+    assert (bands[labels == STRANGER] >= 8).sum() == (labels != 2).sum() == STRANGE_PATCHES
+
+
+def test_noise_in_the_high_cepstra_does_not_drown_the_low_ones_in_the_evm():
+    rng, labels = np.random.default_rng(0), np.arange(1200) % 4
+    rows = rng.normal(size=(1200, 39)).astype("f4")
+    rows[:, 1:3] += 6 * np.array([[0, 0], [0, 1], [1, 0], [1, 1]])[labels]
+    learner = learner_for(Recipe("evm", ("mfcc",), variant="paper"), None)
+    frames = Frames(rows[:200], labels[:200], np.arange(200), 4)
+    said = learner.scorer(learner.fit_frames(frames, learner.grid[1]))(rows[200:]).argmax(axis=1)
+    assert (said == labels[200:]).mean() > 0.65
+
+
+def test_yamnet_is_a_further_feature_of_which_the_model_then_has_need(backbone, tmp_path):
+    teacher, store = Teacher(tmp_path, backbone), ModelStore(tmp_path)
+    recipe = Recipe("evm", parse_features("chapter5, YAMNet"))
+    teacher.train(examples("doorbell", "knock", count=4), recipe)
+    played = scene("doorbell", "rattle", "knock", spacing_seconds=4)
+    config = DetectorConfig(load_model(store, backbone).scorers)
+    assert labels_in(played, config) == ["doorbell", "unknown", "knock"]
+    assert store.current().backbone == backbone.id
+    with pytest.raises(UserError, match=r"the feature 'yamnet' needs .*osard fetch"):
+        load_model(store, None)
+    assert learner_for(recipe.with_method("spectral"), backbone).backbone is None
+
+
+@pytest.mark.parametrize(("features", "variant"), [("yamnet", "room"), ("mfcc,yamnet", "paper")])
+def test_yamnet_cannot_stand_in_for_a_frames_own_features(features, variant):
+    with pytest.raises(UserError, match="--features chapter5,yamnet --variant room"):
+        Recipe("evm", parse_features(features), variant=variant)
 
 
 def test_a_class_added_by_its_neighbours_leaves_the_far_classes_their_sounds():
