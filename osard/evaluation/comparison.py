@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import LinearSVC, OneClassSVM
 
+from osard.backbone.network import Backbone
 from osard.core.types import Arrays, Floats
 from osard.learning.frame_learner import FrameLearner, Scorer, Settings
 from osard.learning.frames import Frames, held_out_values, standardiser
@@ -167,6 +168,6 @@ class Osmil(RbfPlatt):
         return knownness
 
 
-COMPARED: dict[str, Callable[[Recipe, None], Compared]] = dict(
+COMPARED: dict[str, Callable[[Recipe, Backbone | None], Compared]] = dict(
     zip(COMPARED_METHODS, (LinearPlatt, RbfPlatt, OneVsSet, WeibullSvm, Osnn, Osmil), strict=True)
 )
