@@ -1,8 +1,8 @@
 """Makes the weights in osard/recognisers/weights from everyday recordings and generated sounds.
 
 LEARN holds clips/<kind>/ and long/<activity>/; docs/weights.md says where those come from. It
-needs YAMNet and the `cnn` extra, and about 40 minutes of one core. A stored model depends on
-the weights of `looks`, so changing those means raising ARRAYS_FORMAT.
+needs YAMNet and the `cnn` extra, 13 GB of memory and about 40 minutes of one core. A stored model
+depends on the weights of `looks`, so changing those means raising ARRAYS_FORMAT.
 """
 
 import argparse

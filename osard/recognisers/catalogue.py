@@ -16,7 +16,7 @@ class Entry:
     kinds: tuple[str, ...]  # of osard's own network
     classes: tuple[str, ...]  # of AudioSet
     hold_seconds: float = 1.5
-    trust_in_classes: float = 0.25  # more where the backbone has heard far more of it than we have
+    trust_in_classes: float = 0.1  # more where the backbone has heard far more of it than we have
 
 
 SIRENS = (
@@ -35,20 +35,21 @@ WATERS = (
     "Drip",
 )
 LAUGHS = ("Laughter", "Giggle", "Snicker", "Belly laugh", "Chuckle, chortle")
+PHONES = ("Telephone", "Telephone bell ringing", "Ringtone")
 ENTRIES = {
-    "glass_break": Entry(("glass_break",), ("Shatter", "Breaking")),
+    "glass_break": Entry(("glass_break",), ("Shatter", "Breaking"), trust_in_classes=0),
     "baby_cry": Entry(("baby_cry",), ("Baby cry, infant cry", "Crying, sobbing"), 2.2),
     "dog_bark": Entry(("dog_bark",), ("Dog", "Bark", "Bow-wow", "Yip"), 2.2),
     "cat": Entry(("cat",), ("Cat", "Meow", "Caterwaul"), 2.2),
-    "doorbell": Entry(("doorbell",), ("Doorbell", "Ding-dong")),
-    "knock": Entry(("knock",), ("Knock",)),
+    "doorbell": Entry(("doorbell",), ("Doorbell", "Ding-dong"), trust_in_classes=0.25),
+    "knock": Entry(("knock",), ("Knock",), trust_in_classes=0),
     "siren": Entry(("siren",), SIRENS, 5),
     "scream": Entry(("scream",), ("Screaming",)),
     "gunshot": Entry(("gunshot",), ("Gunshot, gunfire", "Machine gun", "Fusillade")),
     "speech": Entry(("talk",), ("Speech",), 2.2, 1),
     "cough": Entry(("cough",), ("Cough",)),
     "laughter": Entry(("laughter",), LAUGHS, 2.2),
-    "phone_ring": Entry(("phone_ring",), ("Telephone", "Telephone bell ringing", "Ringtone"), 2.2),
+    "phone_ring": Entry(("phone_ring",), PHONES, 2.2, 0.25),
     "water": Entry(("pouring_water",), WATERS, 2.2, 1),
 }
 SINGLE_CLASS_THRESHOLD = 0.3
@@ -68,20 +69,20 @@ SYNONYMS = {
 }
 # The percentage found, and false alerts an hour.
 IN_BUSY_ROOMS = {
-    "baby_cry": (35, 0.2),
-    "cat": (35, 0.2),
-    "cough": (48, 0.6),
-    "dog_bark": (52, 0.2),
-    "doorbell": (60, 0.0),
-    "glass_break": (30, 0.4),
-    "gunshot": (15, 0.4),
-    "knock": (50, 0.4),
-    "laughter": (50, 2.4),
-    "phone_ring": (75, 2.2),
-    "scream": (45, 0.6),
-    "siren": (50, 0.0),
-    "speech": (43, 0.0),
-    "water": (88, 0.9),
+    "baby_cry": (25, 0.2),
+    "cat": (32, 0.2),
+    "cough": (50, 0.6),
+    "dog_bark": (62, 0.0),
+    "doorbell": (57, 0.0),
+    "glass_break": (25, 0.0),
+    "gunshot": (32, 0.2),
+    "knock": (62, 2.2),
+    "laughter": (42, 2.2),
+    "phone_ring": (65, 1.5),
+    "scream": (50, 0.2),
+    "siren": (70, 0.4),
+    "speech": (50, 0.0),
+    "water": (81, 0.0),
     "smoke_alarm": (100, 0.0),
     "co_alarm": (100, 0.0),
     "unusual": (71, 1.9),

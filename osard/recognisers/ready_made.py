@@ -23,7 +23,6 @@ from osard.recognisers.shipped import shipped
 SURE_BY, IN_A_ROW_SECONDS = 2.0, 0.6
 # While people talk or cook, a doubtful sound is more of that.
 ACTIVITIES, GOING_ON_SECONDS, GOING_ON_ODDS = ("talk", "music", "kitchen", "places"), 12.0, 25.0
-CONFUSING, CONFUSING_LOGITS = ("talk", "kitchen"), 1.5  # most false alerts come from these
 LOGITS_PER_STEP = 1.5
 LEAST_RISE = 2.0  # of a magnitude, in 40 ms and an eighth of the bands
 LEAST_SCORE = 0.12
@@ -42,7 +41,6 @@ class Odds:
     def __init__(self, weights: Arrays, entries: Sequence[Entry]) -> None:
         self._weights, kinds = weights, weights["kinds"]
         self._activities = GOING_ON_ODDS * np.isin(kinds, ACTIVITIES)
-        self._confusing = CONFUSING_LOGITS * np.isin(kinds, CONFUSING)
         own = [np.isin(kinds, entry.kinds) for entry in entries]
         self._own = np.array(own, float).reshape(len(entries), len(kinds)).T
         self._trust = np.array([entry.trust_in_classes for entry in entries])
@@ -62,8 +60,7 @@ class Odds:
     def with_classes(self, vectors: Floats, lately: Floats, class_logits: Floats) -> Floats:
         """With a share of the backbone's for the same sounds."""
         backbones = np.logaddexp(class_logits, -9) * self._trust
-        doubt = (lately @ self._confusing)[..., None]
-        return np.asarray(self.own(self.chances(vectors), lately) + backbones - doubt)
+        return np.asarray(self.own(self.chances(vectors), lately) + backbones)
 
 
 def in_a_row(now: Floats, before: Floats) -> Floats:

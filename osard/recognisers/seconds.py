@@ -8,10 +8,14 @@ from osard.core.types import Floats
 from osard.recognisers.embedding import LEVEL, SPECTRAL_SIZE, spectral_statistics
 
 OUTLINE_SIZE = SPECTRAL_SIZE + 128
+SPEED_UP = 3
 
 
 class Second:
-    """As it is and without its background: that helps glass, and hurts long cries."""
+    """In three views: as it is, without its background, and sped up with the seconds before it.
+
+    The second helps glass and hurts long cries. The third tells a scream from a siren.
+    """
 
     def __init__(self, mels: Floats) -> None:
         now = mels[-WINDOW_FRAMES:]
@@ -21,21 +25,23 @@ class Second:
         reached = earlier[len(earlier) * 9 // 10] + 1e-3 * now.max() + 1e-9
         rise = np.log1p(now.reshape(8, -1, now.shape[1]).max(axis=1) / reached)
         statistics = spectral_statistics(levelled(cleaned, LEVEL), weights / weights.max())
-        self._views = now, cleaned
+        self._views, self._mels = (now, cleaned), mels
         self.outline = np.concatenate([statistics, rise.reshape(-1, 4).sum(axis=1) / 4])
 
     def through(self, backbone: Backbone) -> tuple[Floats, Floats]:
-        """The backbone's layers followed by the outline, and its summary of each view."""
+        """The backbone's layers followed by the outline, and its summaries at the true speed."""
         pooled: list[Floats] = []
         summaries = []
-        for view in self._views:
+        longer = self._mels[-SPEED_UP * WINDOW_FRAMES :].reshape(WINDOW_FRAMES, SPEED_UP, -1)
+        for view in (*self._views, longer.mean(axis=1)):
             first, second, third, last = backbone.layers(levelled(view, USUAL_LEVEL))
             summaries.append(_mean_row(last))
             peaks = first.max(axis=0)
             halves = peaks[: len(peaks) // 2], peaks[len(peaks) // 2 :]
             pooled += map(_mean_row, (*halves, second.max(axis=0), third.max(axis=0)))
             pooled.append(summaries[-1])
-        return np.concatenate([np.sqrt(np.concatenate(pooled)), self.outline]), np.array(summaries)
+        vector = np.concatenate([np.sqrt(np.concatenate(pooled)), self.outline])
+        return vector, np.array(summaries[:-1])
 
 
 def _mean_row(activations: np.ndarray) -> Floats:

@@ -7,6 +7,7 @@ from osard.errors import UserError
 from osard.evaluation.scenes import compose
 from osard.generated import devices
 from osard.recognisers.catalogue import ENTRIES
+from osard.recognisers.seconds import OUTLINE_SIZE, Second
 from osard.recognisers.shipped import shipped
 from osard.sources.decoding import read_clip
 from support import (
@@ -79,6 +80,16 @@ def test_water_that_goes_on_stays_on_after_it_has_become_the_background(backbone
     events = named(laid(noise(110), (10, 0.03 * pouring)), listening_to("water", backbone=backbone))
     assert sum(end - start for _, start, end in events) > 60
     assert 90 < events[-1][2] < 101.5
+
+
+def test_the_seconds_before_reach_our_network_and_not_the_audioset_classes(backbone):
+    plain = np.full((400, 64), 0.01, "f4")
+    plain[-40:-20, 30] = 1
+    twice = plain.copy()
+    twice[-200:-180, 30] = 1
+    (vector, summaries), (other, same) = (Second(m).through(backbone) for m in (plain, twice))
+    np.testing.assert_array_equal(summaries, same)
+    assert np.abs(vector - other)[:-OUTLINE_SIZE].max() > 1
 
 
 def test_the_weights_are_small_and_fit_the_catalogue():

@@ -36,7 +36,7 @@ def sound_of(library, kind, rng, favoured):
     return varied(library.clip(kind, rng), rng)
 
 
-def stretches(folder, seed, numbers, pause_seconds, favoured=()):
+def stretches(folder, seed, numbers, pause_seconds, favoured=(), place=Place):
     """Each with its fold, from which all of its recordings come."""
     libraries = [Library(folder, [fold]) for fold in range(FOLDS)]
     for number in numbers:
@@ -50,7 +50,7 @@ def stretches(folder, seed, numbers, pause_seconds, favoured=()):
         activity, camera = ACTIVITIES[number // FOLDS % len(ACTIVITIES)], rng.random() < 0.15
         yield (
             number % FOLDS,
-            Place(library, rng, SPEED_SPREAD).stretch(
+            place(library, rng, SPEED_SPREAD).stretch(
                 sounds, activity, (-2, 17), pause_seconds, camera
             ),
         )

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 import soundfile
 import soxr
-from scipy.signal import oaconvolve
+from scipy.signal import butter, oaconvolve, sosfilt
 
 from osard.evaluation.scenes import through_g711
 from osard.generated import rooms
@@ -141,3 +141,11 @@ class Place:
         if camera:
             audio = through_g711(Audio(audio, RATE)).at(RATE)
         return Stretch(audio, planted, activity)
+
+
+class ThinPlace(Place):
+    """Generated rooms boom, while small microphones and loudspeakers have little bass."""
+
+    def _room(self):
+        corner_hz = rooms.spread(self._rng, 80, 900)
+        return sosfilt(butter(2, corner_hz, "high", fs=RATE, output="sos"), super()._room())

@@ -9,7 +9,7 @@ from itertools import accumulate
 import numpy as np
 
 from everyday.days import class_of, fit_network, stretches
-from everyday.material import ACTIVITIES, FOLDS, RATE
+from everyday.material import ACTIVITIES, FOLDS, RATE, ThinPlace
 from everyday.training import save
 from osard.core.logmel import BANDS, streamed_magnitudes
 from osard.recognisers.catalogue import ENTRIES
@@ -22,8 +22,10 @@ STRETCHES, STEPS, SMALL_STEPS = 1680, 2200, 5000
 UNITS = 128  # twice as many find no more
 LOST_SHARE = 0.01  # of the windows that the large network would name, to the glance before it
 HOP, KEPT, WINDOW_HOP = RATE // 100, 400, 38  # in frames of 10 ms
-FALSE_PER_SOUND = 0.001  # for each label: one alert in four hours, with a sound every 15 s
-ALLOWED_TIMES_THAT = {"glass_break": 2}  # it is on by default, alone, and a miss costs more
+# With a sound every 15 s, eight labels may raise four alerts an hour. A quarter of that is kept in
+# hand for other places, and the two whose misses cost most get a double share of the rest.
+FALSE_PER_SOUND = 3 / 240 / 10
+ALLOWED_TIMES_THAT = {"glass_break": 2, "gunshot": 2}
 RUNNING_WATER_LOGIT = -1.0
 # What a listener could take for the label, or what may well hold its sound.
 EXCUSED = {
@@ -72,7 +74,7 @@ def collect(folder, backbone):
     rows = [
         (*row, number, fold, class_of(stretch.activity))
         for number, (fold, stretch) in enumerate(
-            stretches(folder, 2, range(STRETCHES), (2.5, 5.5), favoured)
+            stretches(folder, 2, range(STRETCHES), (2.5, 5.5), favoured, ThinPlace)
         )
         for row in windows_of(stretch, backbone, groups, rng)
     ]
@@ -80,6 +82,12 @@ def collect(folder, backbone):
     return {
         name: np.array(column) for name, column in zip(names, zip(*rows, strict=True), strict=True)
     }
+
+
+def occasions_of(heard):
+    """Each sound's first window, and each window's sound. Three seconds between sounds count as one."""
+    keys = heard["stretch"] * 1000 + heard["occasion"]
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]
 
 
 def train(heard, chosen):
@@ -90,7 +98,9 @@ def train(heard, chosen):
     kinds = np.where(
         between & running & (heard["kind"] == "kitchen"), "pouring_water", heard["kind"]
     )
-    chances = chosen * heard["plain"] * np.where(between, 0.4, 1)
+    # Each sound counts the same, or the many windows of a siren would outweigh the few of a shot.
+    _, occasions = occasions_of(heard)
+    chances = chosen * heard["plain"] / np.bincount(occasions, heard["plain"]).clip(2)[occasions]
     return (
         fit_network(heard["vectors"][:, -OUTLINE_SIZE:], kinds, chances, SMALL_STEPS, 3e-3, UNITS),
         fit_network(heard["vectors"], kinds, chances, STEPS, 1e-3, UNITS),
@@ -123,9 +133,7 @@ def least_glances(glances, odds, thresholds):
 
 
 def calibrate(heard, odds):
-    _, firsts, occasions = np.unique(
-        heard["stretch"] * 1000 + heard["occasion"], return_index=True, return_inverse=True
-    )
+    firsts, occasions = occasions_of(heard)
     peaks = np.full((len(firsts), len(ENTRIES)), -np.inf)
     np.maximum.at(peaks, occasions, in_a_row(odds, np.roll(odds, 1, axis=0)))
     kind, during, planted = (heard[name][firsts] for name in ("kind", "during", "occasion"))
