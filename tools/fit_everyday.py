@@ -1,7 +1,7 @@
 """Makes the weights in osard/recognisers/weights from everyday recordings and generated sounds.
 
 LEARN holds clips/<kind>/ and long/<activity>/; docs/weights.md says where those come from. It
-needs YAMNet and the `cnn` extra, 13 GB of memory and about 40 minutes of one core. A stored model
+needs YAMNet and the `fit` extra, and takes about an hour on two cores with 24 GB. A stored model
 depends on the weights of `looks`, so changing those means raising ARRAYS_FORMAT.
 """
 

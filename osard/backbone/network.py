@@ -4,6 +4,7 @@ import hashlib
 import io
 import threading
 import zipfile
+from collections.abc import Callable
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from osard.backbone import files, litert
+from osard.backbone import files, litert, tuning
 from osard.core.logmel import BANDS, OFFSET
-from osard.core.types import Floats
+from osard.core.types import Arrays, Floats
 from osard.errors import UserError
 
 WINDOW_FRAMES = 96
@@ -22,14 +23,25 @@ USUAL_LEVEL = 3.0  # of the loudest frame: the classes answer best at about this
 INPUT_TENSOR, LAYER_TENSORS, WEIGHTS_TENSOR, BIAS_TENSOR = 32, (65, 83, 101, 113), 116, 117
 TRUNK_OPERATORS = slice(16, 43)
 
+Layers = list[NDArray[np.uint8]]
+
+
+def _cut_out(content: bytes) -> Any:
+    from ai_edge_litert import schema_py_generated as schema
+
+    model = schema.ModelT.InitFromPackedBuf(content, 0)
+    graph = model.subgraphs[0]
+    graph.operators = graph.operators[TRUNK_OPERATORS]
+    graph.inputs, graph.outputs = [INPUT_TENSOR], list(LAYER_TENSORS)
+    model.metadata = model.signatureDefs = None
+    return model
+
 
 class _Trunk:
-    def __init__(self, content: bytes) -> None:
-        from ai_edge_litert import schema_py_generated as schema
-
+    def __init__(self, content: bytes, changes: Arrays | None) -> None:
         labels = zipfile.ZipFile(io.BytesIO(content)).read("yamnet_label_list.txt")
         self.class_names = labels.decode().splitlines()
-        model = schema.ModelT.InitFromPackedBuf(content, 0)
+        model = _cut_out(content)
         graph = model.subgraphs[0]
 
         def scale(index: int) -> float:
@@ -46,17 +58,18 @@ class _Trunk:
         self._bias = (constant(BIAS_TENSOR, np.int32) * scale(BIAS_TENSOR)).astype(np.float32)
         self._input_scale = scale(INPUT_TENSOR)
         self._input_zero = int(graph.tensors[INPUT_TENSOR].quantization.zeroPoint[0])
-        graph.operators = graph.operators[TRUNK_OPERATORS]
-        graph.inputs, graph.outputs = [INPUT_TENSOR], list(LAYER_TENSORS)
-        model.metadata = model.signatureDefs = None
+        if changes:
+            tuning.tune(model, changes)
+        channels = graph.tensors[graph.operators[0].inputs[1]].shape[-1]
         self._frames = WINDOW_FRAMES
-        self._network = litert.interpreter(litert.pack(model), (1, self._frames, BANDS, 1))
+        graph.tensors[INPUT_TENSOR].shape = shape = (1, self._frames, BANDS, channels)
+        self._network = litert.interpreter(litert.pack(model), shape)
         self._lock = threading.Lock()
 
-    def layers(self, magnitudes: Floats) -> list[NDArray[np.uint8]]:
+    def layers(self, magnitudes: Floats) -> Layers:
         frames = len(magnitudes)
         steps = np.log(magnitudes + OFFSET) / self._input_scale + self._input_zero
-        picture = np.rint(steps).clip(-128, 127).astype(np.int8).reshape(1, frames, BANDS, 1)
+        picture = np.rint(steps).clip(-128, 127).astype(np.int8).reshape(1, frames, BANDS, -1)
         with self._lock:
             network = self._network
             if frames != self._frames:  # this is quick, and an interpreter for each length is 4 MB
@@ -77,18 +90,28 @@ class Backbone:
 
     id = files.ID
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, changes: Callable[[], Arrays] | None = None) -> None:
+        self._path, self._changes = path, changes
 
     @cached_property
     def _trunk(self) -> _Trunk:
-        return _load(self._path)
+        return _load(self._path, self._changes)
+
+    def tuned(self, changes: Callable[[], Arrays]) -> "Backbone":
+        """With changes to its convolutions, after which only its `layers` mean anything."""
+        tuned = Backbone(self._path, changes)
+        _ = tuned.class_names  # now, so that the first sound does not wait for it
+        return tuned
+
+    def convolutions(self) -> list[tuning.Convolution]:
+        """What tuning starts from."""
+        return list(tuning.convolutions(_cut_out(_read(self._path))))
 
     @property
     def class_names(self) -> list[str]:
         return self._trunk.class_names
 
-    def layers(self, magnitudes: Floats) -> list[NDArray[np.uint8]]:
+    def layers(self, magnitudes: Floats) -> Layers:
         """Four layers' activations, from the middle to the last, each (time, frequency, channel)."""
         return self._trunk.layers(magnitudes)
 
@@ -121,7 +144,11 @@ def required(backbone: Backbone | None, need: str) -> Backbone:
 
 
 @cache
-def _load(path: Path) -> _Trunk:
+def _load(path: Path, changes: Callable[[], Arrays] | None) -> _Trunk:
+    return _Trunk(_read(path), changes() if changes else None)
+
+
+def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(files.SIZE_BYTES + 1)
@@ -133,4 +160,4 @@ def _load(path: Path) -> _Trunk:
         raise UserError(
             f"{path} is not Google's YAMNet file, or is damaged; `osard fetch` downloads it"
         )
-    return _Trunk(content)
+    return content

@@ -96,10 +96,7 @@ def recipe_from(method: str | None, augment: bool | None, **chosen: Any) -> reci
             "embedding hears better"
         )
     given = {key: value for key, value in chosen.items() if value is not None}
-    usable = {"cnn-evm": {"distance", "variant"}, "embedding": set(), "spectral": set()}.get(
-        method, given.keys() - {"distance"}
-    )
-    if idle := sorted(given.keys() - usable):
+    if idle := sorted(given.keys() - recipes.choices_of(method)):
         raise click.UsageError(
             f"--{idle[0].partition('_')[0]} has no effect on the {method} method"
         )

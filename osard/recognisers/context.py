@@ -43,7 +43,7 @@ def room_features(look: Look, recipe: Recipe, backbone: Backbone | None = None) 
     spectra = Spectra(samples, recipe.window, recipe.hop_samples)
     spectra.take_out(Spectra(before, recipe.window, FRAME_SAMPLES))
     span = CONTEXT_SAMPLES // recipe.hop_samples
-    pooled = running_mean(spectra.joined(recipe.frame_features), spectra.total, span)
+    pooled = running_mean(spectra.joined(recipe.features_of_frames), spectra.total, span)
     return with_sound(active_rows(pooled, look, recipe), look, backbone)
 
 

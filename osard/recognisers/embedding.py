@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from osard.backbone.network import Backbone, required
 from osard.core.logmel import BANDS, denoised, levelled, loudness, magnitudes_of
 from osard.core.types import Floats, Look
-from osard.recognisers.recipe import YAMNET, Recipe
+from osard.recognisers.recipe import YAMNET, Recipe, choices_of
 
 LEVEL = 20.0
 SPECTRAL_FLOOR = 0.003 * LEVEL
@@ -96,8 +96,8 @@ def pooled(layer: NDArray[np.uint8], weights: Floats) -> Floats:
 def backbone_for(recipe: Recipe, backbone: Backbone | None) -> Backbone | None:
     if recipe.method == "embedding":
         return required(backbone, "the embedding method")
-    # A rebuild with another method keeps the features, which these two do not read.
-    if YAMNET in recipe.features and recipe.method not in ("spectral", "cnn-evm"):
+    # A rebuild with another method keeps the features, which that one may not read.
+    if YAMNET in recipe.features and "features" in choices_of(recipe.method):
         return required(backbone, f"the feature '{YAMNET}'")
     return None
 

@@ -22,6 +22,7 @@ HOPS = (512, 1536)
 DISTANCES = ("euclidean", "cosine", "hybrid")
 INCREMENTS = ("iomsvm", "iomsvm-knn", "retrain")
 VARIANTS = ("room", "paper")
+FRAME_CHOICES = ("features", "window", "hop_samples", "increment", "variant")
 
 
 @dataclass(frozen=True)
@@ -29,18 +30,23 @@ class Method:
     scorer: str  # a module of osard.recognisers with `load`
     learner: str  # a module of osard.learning with `LEARNER`
     signatures: bool = False  # the papers' methods hear every sound as a kind
+    choices: tuple[str, ...] = FRAME_CHOICES  # the fields of a recipe that have an effect on it
 
 
 METHODS = {
-    "embedding": Method("head", "head", signatures=True),
-    "spectral": Method("head", "head", signatures=True),
+    "embedding": Method("head", "head", signatures=True, choices=()),
+    "spectral": Method("head", "head", signatures=True, choices=()),
     "psr-svm": Method("svm", "svm"),
     "evm": Method("evm", "evm"),
     "svm-evm": Method("svm", "svm"),
-    "cnn-evm": Method("cnn", "cnn"),
+    "cnn-evm": Method("cnn", "cnn", choices=("distance", "variant")),
 }
 PAPERS_METHODS = tuple(name for name, method in METHODS.items() if not method.signatures)
 COMPARED_METHODS = ("linear-platt", "rbf-platt", "1-vs-set", "w-svm", "osnn", "osmil")
+
+
+def choices_of(method: str) -> tuple[str, ...]:
+    return FRAME_CHOICES if method in COMPARED_METHODS else METHODS[method].choices
 
 
 @dataclass(frozen=True)
@@ -57,14 +63,14 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.augment is None:
             object.__setattr__(self, "augment", self.for_rooms)
-        if YAMNET in self.features and not (self.for_rooms and self.frame_features):
+        if YAMNET in self.features and not (self.for_rooms and self.features_of_frames):
             raise UserError(
                 f"the feature '{YAMNET}' adds to others, and needs the variant for rooms: write "
                 f"--features chapter5,{YAMNET} --variant room"
             )
 
     @property
-    def frame_features(self) -> tuple[str, ...]:
+    def features_of_frames(self) -> tuple[str, ...]:
         return tuple(name for name in self.features if name != YAMNET)
 
     @property

@@ -11,8 +11,7 @@ from osard.core.types import Arrays
 FOLDER = Path(__file__).with_name("weights")
 
 
-@cache
-def shipped(name: str) -> Arrays:
+def read_shipped(name: str) -> Arrays:
     """Large matrices are kept in 8 bits, with a step for each column."""
     with np.load(FOLDER / f"{name}.npz") as stored:
         arrays = {k: v.astype(np.float32) if v.dtype.kind == "f" else v for k, v in stored.items()}
@@ -21,6 +20,9 @@ def shipped(name: str) -> Arrays:
     if "deviation" in arrays:
         fold_standardising(arrays)
     return arrays
+
+
+shipped = cache(read_shipped)
 
 
 def fold_standardising(network: dict[str, Any]) -> None:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from osard.assembly.listening import listening
+from osard.backbone.network import Backbone
 from osard.core.scorer import DetectorConfig
 from osard.errors import UserError
 from osard.evaluation.scenes import compose
@@ -58,17 +59,34 @@ def test_generated_ding_dongs_are_a_doorbell(backbone):
     assert len(named(samples, listening_to("doorbell", backbone=backbone))) >= 16
 
 
-def test_talk_seldom_needs_the_backbone_to_rule_out_glass(backbone, monkeypatch):
+@pytest.fixture
+def passes_over_talk(backbone, monkeypatch):
+    """How often a minute of talk goes through the plain backbone, and through the tuned one."""
     talk = read_clip(min(shared("data/everyday/test/long/talk").iterdir()), first_seconds=60)
-    runs, layers = [], backbone.layers
-    monkeypatch.setattr(backbone, "layers", lambda mels: runs.append(1) or layers(mels))
+    runs, layers = [], Backbone.layers
+    monkeypatch.setattr(Backbone, "layers", lambda b, mels: runs.append(b) or layers(b, mels))
 
-    def runs_for(label):
+    def passes(*labels):
         runs.clear()
-        events_in(talk.at(RATE), DetectorConfig(listening([label], backbone, pytest.fail).scorers))
-        return len(runs)
+        events_in(talk.at(RATE), DetectorConfig(listening(labels, backbone, pytest.fail).scorers))
+        return runs.count(backbone), len(runs) - runs.count(backbone)
 
-    assert runs_for("glass_break") < runs_for("Toilet flush") / 10
+    return passes
+
+
+def test_talk_seldom_needs_the_backbone_to_rule_out_glass(passes_over_talk):
+    assert sum(passes_over_talk("glass_break")) < sum(passes_over_talk("Toilet flush")) / 10
+
+
+def test_the_tuned_backbone_rules_out_most_of_what_a_glance_cannot(passes_over_talk):
+    plain, tuned = passes_over_talk(*(label for label in ENTRIES if label != "speech"))
+    assert plain < tuned  # a window that goes further takes three passes
+
+
+def test_audioset_classes_alone_do_not_need_the_tuned_backbone(passes_over_talk):
+    plain, tuned = passes_over_talk("Toilet flush")
+    assert plain > 100
+    assert tuned == 0
 
 
 def test_water_that_goes_on_stays_on_after_it_has_become_the_background(backbone):
@@ -87,9 +105,9 @@ def test_the_seconds_before_reach_our_network_and_not_the_audioset_classes(backb
     plain[-40:-20, 30] = 1
     twice = plain.copy()
     twice[-200:-180, 30] = 1
-    (vector, summaries), (other, same) = (Second(m).through(backbone) for m in (plain, twice))
-    np.testing.assert_array_equal(summaries, same)
-    assert np.abs(vector - other)[:-OUTLINE_SIZE].max() > 1
+    one, other = Second(plain, backbone), Second(twice, backbone)
+    np.testing.assert_array_equal(one.summaries(), other.summaries())
+    assert np.abs(one.vector() - other.vector())[:-OUTLINE_SIZE].max() > 1
 
 
 def test_the_weights_are_small_and_fit_the_catalogue():
@@ -97,6 +115,8 @@ def test_the_weights_are_small_and_fit_the_catalogue():
     weights = shipped("windows")
     assert list(weights["labels"]) == list(ENTRIES)
     assert {kind for entry in ENTRIES.values() for kind in entry.kinds} <= set(weights["kinds"])
+    for name in ("glances", "tuned"):
+        assert list(shipped(name)["kinds"]) == list(weights["kinds"])
 
 
 def test_ready_made_and_taught_labels_work_together(backbone, taught):

@@ -25,6 +25,13 @@ SPEED_SPREAD = 0.16  # few voices and kitchens must stand for many
 GENERATED_SHARE = 0.3  # of a kind that has recordings too
 
 
+def kinds_to_play(library, favoured):
+    """Each as often as it should be drawn."""
+    kinds = list(dict.fromkeys([*library.clips, *GENERATED]))
+    kinds += 2 * [kind for kind in kinds if kind in favoured]
+    return kinds + [k for k in NEAR_BY if library.long[k]] * 4 + ["other"] * 6 * bool(favoured)
+
+
 def sound_of(library, kind, rng, favoured):
     if kind in NEAR_BY:
         return library.excerpt(kind, rng.uniform(0.5, 3), rng, SPEED_SPREAD)
@@ -41,9 +48,7 @@ def stretches(folder, seed, numbers, pause_seconds, favoured=(), place=Place):
     libraries = [Library(folder, [fold]) for fold in range(FOLDS)]
     for number in numbers:
         rng, library = np.random.default_rng([seed, number]), libraries[number % FOLDS]
-        kinds = list(dict.fromkeys([*library.clips, *GENERATED]))
-        kinds += 2 * [kind for kind in kinds if kind in favoured]
-        kinds += [k for k in NEAR_BY if library.long[k]] * 4 + ["other"] * 6 * bool(favoured)
+        kinds = kinds_to_play(library, favoured)
         sounds = [
             (k, sound_of(library, k, rng, favoured)) for k in (pick(kinds, rng) for _ in range(10))
         ]

@@ -113,7 +113,7 @@ class Place:
     def floor(self, length):
         return self.floor_rms * np.resize(rooms.ambience(12 * RATE, RATE, self._rng), length)
 
-    def _activity(self, kind, length):
+    def activity(self, kind, length):
         def played(name):
             sound = self._library.excerpt(name, length / RATE, self._rng, self._speed_spread)
             sound = oaconvolve(sound, self._rooms[True])[:length]
@@ -134,7 +134,7 @@ class Place:
                 rms = self.floor_rms * 10 ** (rng.uniform(6, 32) / 20)
             planted.append(Planted(kind, cursor, self.heard(sound, rms)))
             cursor = planted[-1].stop + int(rng.uniform(*pause_seconds) * RATE)
-        audio = self.floor(cursor) + level * self._activity(activity, cursor)
+        audio = self.floor(cursor) + level * self.activity(activity, cursor)
         for each in planted:
             audio[each.start : each.stop] += each.sound
         audio = audio.clip(-1, 1).astype("f4")

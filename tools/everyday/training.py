@@ -31,13 +31,13 @@ def minimise(loss, weights, batch, steps, rate, decay):
     return {name: np.array(values) for name, values in weights.items()}
 
 
-def save(name, arrays):
-    """Where osard reads them."""
+def save(name, arrays, levels=63):
+    """Where osard reads them. Large matrices get this many levels either side of zero."""
     packed = {}
     for key, values in arrays.items():
         packed[key] = values
         if np.size(values) > 50_000 and key.endswith("_weights"):
-            packed[f"{key}_step"] = step = np.abs(values).max(axis=0) / 63 + np.float32(1e-12)
+            packed[f"{key}_step"] = step = np.abs(values).max(axis=0) / levels + np.float32(1e-12)
             packed[key] = np.rint(values / step).astype("i1")
     np.savez_compressed(FOLDER / f"{name}.npz", **packed)
     shipped.cache_clear()

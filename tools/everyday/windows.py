@@ -7,20 +7,29 @@ from functools import partial
 from itertools import accumulate
 
 import numpy as np
+from joblib import Parallel, delayed
 
 from everyday.days import class_of, fit_network, stretches
 from everyday.material import ACTIVITIES, FOLDS, RATE, ThinPlace
+from everyday.mixtures import Mixer, spectra_of
 from everyday.training import save
+from everyday.tuning import Tuning
+from osard.backbone.network import find_backbone
 from osard.core.logmel import BANDS, streamed_magnitudes
 from osard.recognisers.catalogue import ENTRIES
-from osard.recognisers.ready_made import ClassGroups, Odds, going_on, in_a_row
-from osard.recognisers.seconds import OUTLINE_SIZE, Second
-from osard.recognisers.shipped import fold_standardising
+from osard.recognisers.everyday import hidden_and_logits
+from osard.recognisers.odds import ClassGroups, Odds, going_on, in_a_row
+from osard.recognisers.seconds import OUTLINE_SIZE, Second, tuned_vector
+from osard.recognisers.shipped import fold_standardising, layer
 from osard.recognisers.weibull import level_passed_by
 
 STRETCHES, STEPS, SMALL_STEPS = 1680, 2200, 5000
+TUNING_STEPS, SETTLING_STEPS = 3600, 1200
+FAVOURED = {kind for entry in ENTRIES.values() for kind in entry.kinds}
+COLUMNS = ("vectors", "classes", "tuned", "kind", "occasion", "plain", "stretch", "fold", "during")
 UNITS = 128  # twice as many find no more
-LOST_SHARE = 0.01  # of the windows that the large network would name, to the glance before it
+CHANGE_LEVELS = 7  # enough for changes that are small beside the weights, and half the bytes
+LOST_SHARE = 0.01  # of the windows that would be named, to each cheaper network on the way
 HOP, KEPT, WINDOW_HOP = RATE // 100, 400, 38  # in frames of 10 ms
 # With a sound every 15 s, eight labels may raise four alerts an hour. A quarter of that is kept in
 # hand for other places, and the two whose misses cost most get a double share of the rest.
@@ -48,8 +57,8 @@ EXCUSED = {
 }
 
 
-def windows_of(stretch, backbone, groups, rng):
-    """Each window's vector, class logits, kind, occasion, and whether its kind is plain to hear."""
+def windows_of(stretch, rng):
+    """Each window's mels, kind, occasion, and whether its kind is plain to hear."""
     mels = np.concatenate([np.zeros((KEPT, BANDS), "f4"), streamed_magnitudes(stretch.audio, RATE)])
     power, playing = np.zeros(len(mels) + 50), np.full(len(mels) + 50, -1)
     for number, planted in enumerate(stretch.planted):
@@ -60,28 +69,45 @@ def windows_of(stretch, backbone, groups, rng):
             number,
         )
     for end in range(KEPT + rng.integers(20, 20 + WINDOW_HOP), len(mels), WINDOW_HOP):
-        vector, summaries = Second(mels[end - KEPT : end]).through(backbone)
         number = playing[end - 96 : end].max()
         kind = stretch.planted[number].kind if number >= 0 else class_of(stretch.activity)
         plain = number < 0 or power[end - 90 : end - 12].max() > 0.1
         occasion = number if number >= 0 else 10 + end // 300
-        yield vector.astype("f2"), groups.logits(summaries), kind, occasion, plain
+        yield mels[end - KEPT : end], kind, occasion, plain
+
+
+def tuned_without(fold, spectra, folder, backbone):
+    """The backbone tuned on the other folds, and the columns of this fold's windows."""
+    rng = np.random.default_rng(fold)
+    mixer = Mixer([each for number, each in enumerate(spectra) if number != fold], rng)
+    tuning = Tuning(backbone, mixer.kinds).fit(mixer, TUNING_STEPS, rng)
+    groups = ClassGroups(backbone, [entry.classes for entry in ENTRIES.values()])
+    tuned, last = backbone.tuned(tuning.changes), tuning.last_layer()
+    numbers = range(fold, STRETCHES, FOLDS)
+    played = stretches(folder, 2, numbers, (2.5, 5.5), FAVOURED, ThinPlace)
+    rows = []
+    for number, (_, stretch) in zip(numbers, played, strict=True):
+        for mels, *truth in windows_of(stretch, rng):
+            second, logits = Second(mels, backbone), layer(last, "kinds", tuned_vector(tuned, mels))
+            vector, classes = second.vector().astype("f2"), groups.logits(second.summaries())
+            where = number, fold, class_of(stretch.activity)
+            rows.append((vector, classes, logits, *truth, *where))
+    return tuning.state_dict(), [np.array(column) for column in zip(*rows, strict=True)]
 
 
 def collect(folder, backbone):
-    groups = ClassGroups(backbone, [entry.classes for entry in ENTRIES.values()])
-    favoured, rng = {k for entry in ENTRIES.values() for k in entry.kinds}, np.random.default_rng(0)
-    rows = [
-        (*row, number, fold, class_of(stretch.activity))
-        for number, (fold, stretch) in enumerate(
-            stretches(folder, 2, range(STRETCHES), (2.5, 5.5), favoured, ThinPlace)
-        )
-        for row in windows_of(stretch, backbone, groups, rng)
-    ]
-    names = ("vectors", "classes", "kind", "occasion", "plain", "stretch", "fold", "during")
-    return {
-        name: np.array(column) for name, column in zip(names, zip(*rows, strict=True), strict=True)
-    }
+    """The tuning to ship, and each window as heard by a tuning that has not met its recordings."""
+    side_by_side = Parallel(2)
+    spectra = side_by_side(delayed(spectra_of)(folder, fold, FAVOURED) for fold in range(FOLDS))
+    unread = find_backbone()  # one that has been used cannot be sent to another process
+    states, columns = zip(
+        *side_by_side(delayed(tuned_without)(f, spectra, folder, unread) for f in range(FOLDS)),
+        strict=True,
+    )
+    rng = np.random.default_rng(FOLDS)
+    mixer = Mixer(spectra, rng)
+    tuning = Tuning(backbone, mixer.kinds).average(states).fit(mixer, SETTLING_STEPS, rng, 0.5)
+    return tuning, dict(zip(COLUMNS, map(np.concatenate, zip(*columns, strict=True)), strict=True))
 
 
 def occasions_of(heard):
@@ -108,28 +134,30 @@ def train(heard, chosen):
 
 
 def held_out_odds(heard):
-    """Each window's, at a glance and in full."""
-    glances, odds = np.zeros((2, *heard["classes"].shape))
+    """Each window's: at a glance, by the tuned backbone, and in full."""
+    glanced, tuned, full = np.zeros((3, *heard["classes"].shape))
     follow = partial(going_on, seconds=WINDOW_HOP / 100)
     for fold in range(FOLDS):
-        for network in (networks := train(heard, heard["fold"] != fold)):
-            fold_standardising(network)
-        small, large = (Odds(network, ENTRIES.values()) for network in networks)
+        small, large = train(heard, heard["fold"] != fold)
+        fold_standardising(small)
+        fold_standardising(large)
+        odds = Odds(large["kinds"], ENTRIES.values())
         for stretch in np.unique(heard["stretch"][heard["fold"] == fold]):
             rows = np.flatnonzero(heard["stretch"] == stretch)
             vectors = heard["vectors"][rows].astype("f4")
-            chances = small.chances(vectors[:, -OUTLINE_SIZE:])
-            lately = np.array([*accumulate(chances[:-1], follow, initial=0 * chances[0])])
-            glances[rows] = small.own(chances, lately)
-            odds[rows] = large.with_classes(vectors, lately, heard["classes"][rows])
-    return glances, odds
+            _, glances = hidden_and_logits(small, vectors[:, -OUTLINE_SIZE:])
+            _, plain = hidden_and_logits(large, vectors)
+            lately = np.array([*accumulate(glances[:-1], follow, initial=0 * glances[0])])
+            glanced[rows] = odds.by_one(glances, lately)
+            tuned[rows] = odds.by_one(heard["tuned"][rows], lately)
+            full[rows] = odds.by_all(heard["tuned"][rows], plain, heard["classes"][rows], lately)
+    return glanced, tuned, full
 
 
-def least_glances(glances, odds, thresholds):
-    named = odds > thresholds
-    return [
-        np.quantile(own[kept], LOST_SHARE) for own, kept in zip(glances.T, named.T, strict=True)
-    ]
+def least(odds, named):
+    """For each label, what a cheaper network gives nearly all the windows that are named so."""
+    columns = zip(odds.T, named.T, strict=True)
+    return {"least": np.array([np.quantile(own[kept], LOST_SHARE) for own, kept in columns], "f4")}
 
 
 def calibrate(heard, odds):
@@ -149,9 +177,11 @@ def calibrate(heard, odds):
 
 
 def fit(folder, backbone):
-    heard = collect(folder, backbone)
-    glances, odds = held_out_odds(heard)
-    thresholds = np.array([*calibrate(heard, odds)], "f4")
+    tuning, heard = collect(folder, backbone)
+    glanced, tuned, full = held_out_odds(heard)
+    thresholds = np.array([*calibrate(heard, full)], "f4")
     small, large = train(heard, True)
-    save("glances", small | {"least": np.array(least_glances(glances, odds, thresholds), "f4")})
+    save("glances", small | least(glanced, full > thresholds))
+    save("tuning", tuning.changes(), CHANGE_LEVELS)
+    save("tuned", tuning.last_layer() | least(tuned, full > thresholds))
     save("windows", large | {"labels": np.array([*ENTRIES]), "thresholds": thresholds})
