@@ -45,7 +45,9 @@ ENTRIES = {
     "knock": Entry(("knock",), ("Knock",), trust_in_classes=0),
     "siren": Entry(("siren",), SIRENS, 5),
     "scream": Entry(("scream",), ("Screaming",)),
-    "gunshot": Entry(("gunshot",), ("Gunshot, gunfire", "Machine gun", "Fusillade")),
+    "gunshot": Entry(
+        ("gunshot",), ("Gunshot, gunfire", "Machine gun", "Fusillade"), trust_in_classes=0
+    ),
     "speech": Entry(("talk",), ("Speech",), 2.2, 1),
     "cough": Entry(("cough",), ("Cough",)),
     "laughter": Entry(("laughter",), LAUGHS, 2.2),

@@ -10,6 +10,7 @@ from osard.recognisers.catalogue import Entry
 
 # Two windows in a row find 4% more at the same rate of false alerts; one will do if it is sure.
 SURE_BY = 2.0
+TUNED_SHARE = 0.6
 # While people talk or cook, a doubtful sound is more of that.
 ACTIVITIES, GOING_ON_SECONDS, GOING_ON_ODDS = ("talk", "music", "kitchen", "places"), 12.0, 25.0
 
@@ -46,7 +47,8 @@ class Odds:
     def by_all(self, tuned: Floats, plain: Floats, classes: Floats, lately: Floats) -> Floats:
         """Two networks that err on different sounds, and a share of the backbone's own classes."""
         backbones = np.logaddexp(classes, -9) * self._trust
-        return np.asarray(self.by_one((tuned + plain) / 2, lately) + backbones)
+        logits = TUNED_SHARE * tuned + (1 - TUNED_SHARE) * plain
+        return np.asarray(self.by_one(logits, lately) + backbones)
 
 
 class ClassGroups:

@@ -24,7 +24,8 @@ from osard.recognisers.shipped import fold_standardising, layer
 from osard.recognisers.weibull import level_passed_by
 
 STRETCHES, STEPS, SMALL_STEPS = 1680, 2200, 5000
-TUNING_STEPS, SETTLING_STEPS = 3600, 1200
+TUNING_STEPS = 3600
+SETTLING_STEPS, SETTLING_SPEED = 300, 0.1  # more only undoes what averaging gained
 FAVOURED = {kind for entry in ENTRIES.values() for kind in entry.kinds}
 COLUMNS = ("vectors", "classes", "tuned", "kind", "occasion", "plain", "stretch", "fold", "during")
 UNITS = 128  # twice as many find no more
@@ -106,7 +107,8 @@ def collect(folder, backbone):
     )
     rng = np.random.default_rng(FOLDS)
     mixer = Mixer(spectra, rng)
-    tuning = Tuning(backbone, mixer.kinds).average(states).fit(mixer, SETTLING_STEPS, rng, 0.5)
+    tuning = Tuning(backbone, mixer.kinds).average(states)
+    tuning.fit(mixer, SETTLING_STEPS, rng, SETTLING_SPEED)
     return tuning, dict(zip(COLUMNS, map(np.concatenate, zip(*columns, strict=True)), strict=True))
 
 
