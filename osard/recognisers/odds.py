@@ -8,8 +8,8 @@ from osard.backbone.network import Backbone
 from osard.core.types import Floats
 from osard.recognisers.catalogue import Entry
 
-# Two windows in a row find 4% more at the same rate of false alerts; one will do if it is sure.
-SURE_BY = 2.0
+# Two windows in a row find a little more at the same rate of false alerts; one will do if it is sure.
+SURE_BY = 1.0
 TUNED_SHARE = 0.6
 # While people talk or cook, a doubtful sound is more of that.
 ACTIVITIES, GOING_ON_SECONDS, GOING_ON_ODDS = ("talk", "music", "kitchen", "places"), 12.0, 25.0

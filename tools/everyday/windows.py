@@ -32,10 +32,11 @@ UNITS = 128  # twice as many find no more
 CHANGE_LEVELS = 7  # enough for changes that are small beside the weights, and half the bytes
 LOST_SHARE = 0.01  # of the windows that would be named, to each cheaper network on the way
 HOP, KEPT, WINDOW_HOP = RATE // 100, 400, 38  # in frames of 10 ms
-# With a sound every 15 s, eight labels may raise four alerts an hour. A quarter of that is kept in
-# hand for other places, and the two whose misses cost most get a double share of the rest.
+# With a sound every 15 s, eight labels may raise four alerts an hour. About a quarter of that is kept
+# in hand for other places. Labels whose misses cost most get a double share of the rest, and two
+# that lose few held-out sounds by it get half a share.
 FALSE_PER_SOUND = 3 / 240 / 10
-ALLOWED_TIMES_THAT = {"glass_break": 2, "gunshot": 2}
+ALLOWED_TIMES_THAT = {"glass_break": 2, "gunshot": 2, "baby_cry": 2, "siren": 0.5, "water": 0.5}
 RUNNING_WATER_LOGIT = -1.0
 # What a listener could take for the label, or what may well hold its sound.
 EXCUSED = {
