@@ -4,7 +4,6 @@ import hashlib
 import io
 import threading
 import zipfile
-from collections.abc import Callable
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 
 from osard.backbone import files, litert, tuning
 from osard.core.logmel import BANDS, OFFSET
-from osard.core.types import Arrays, Floats
+from osard.core.types import Floats
 from osard.errors import UserError
 
 WINDOW_FRAMES = 96
@@ -38,7 +37,7 @@ def _cut_out(content: bytes) -> Any:
 
 
 class _Trunk:
-    def __init__(self, content: bytes, changes: Arrays | None) -> None:
+    def __init__(self, content: bytes, changes: tuning.Changes | None) -> None:
         labels = zipfile.ZipFile(io.BytesIO(content)).read("yamnet_label_list.txt")
         self.class_names = labels.decode().splitlines()
         model = _cut_out(content)
@@ -90,14 +89,14 @@ class Backbone:
 
     id = files.ID
 
-    def __init__(self, path: Path, changes: Callable[[], Arrays] | None = None) -> None:
+    def __init__(self, path: Path, changes: tuning.Changes | None = None) -> None:
         self._path, self._changes = path, changes
 
     @cached_property
     def _trunk(self) -> _Trunk:
         return _load(self._path, self._changes)
 
-    def tuned(self, changes: Callable[[], Arrays]) -> "Backbone":
+    def tuned(self, changes: tuning.Changes) -> "Backbone":
         """With changes to its convolutions, after which only its `layers` mean anything."""
         tuned = Backbone(self._path, changes)
         _ = tuned.class_names  # now, so that the first sound does not wait for it
@@ -144,8 +143,8 @@ def required(backbone: Backbone | None, need: str) -> Backbone:
 
 
 @cache
-def _load(path: Path, changes: Callable[[], Arrays] | None) -> _Trunk:
-    return _Trunk(_read(path), changes() if changes else None)
+def _load(path: Path, changes: tuning.Changes | None) -> _Trunk:
+    return _Trunk(_read(path), changes)
 
 
 def _read(path: Path) -> bytes:

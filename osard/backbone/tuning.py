@@ -1,14 +1,16 @@
 """Adds changes of osard's own to the trunk's convolutions, which stay in eight bits."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from osard.core.types import Arrays, Floats
+from osard.core.types import Floats
 
 HIGHEST_ACTIVATION = 6.0
 ACTIVATION_STEP = HIGHEST_ACTIVATION / 255
+
+Changes = Callable[[str], Floats]  # a fresh array for `0_weights`, `0_bias` and so on
 
 
 class Convolution(NamedTuple):
@@ -33,27 +35,33 @@ def convolutions(model: Any) -> Iterator[Convolution]:
         )
 
 
-def changed(weights: Any, change: Any) -> Any:
+def changed(old: Convolution, number: int, changes: Changes) -> Convolution:
     """A change may have more inputs than the weights, which have no say in those."""
-    return (
-        np.pad(weights, [(0, more) for more in np.subtract(change.shape, weights.shape)]) + change
-    )
+    weights = changes(f"{number}_weights").T.reshape(*old.weights.shape[:3], -1)
+    weights[..., : old.weights.shape[3]] += old.weights
+    return old._replace(weights=weights, bias=old.bias + changes(f"{number}_bias"))
 
 
-def tune(model: Any, changes: Arrays) -> None:
+def tune(model: Any, changes: Changes) -> None:
     graph = model.subgraphs[0]
     for number, old in enumerate(convolutions(model)):
-        operator = graph.operators[number]
-        source, weights, bias = (graph.tensors[index] for index in operator.inputs)
-        change = changes[f"{number}_weights"].T
-        new = changed(old.weights, change.reshape(*old.weights.shape[:3], -1))
-        step = np.maximum(np.abs(new).max(axis=(1, 2, 3)) / 127, 1e-6)
-        steps = _outputs_first(np.rint(new / _per_output(step)), old.is_depthwise)
-        bias_step = step * source.quantization.scale[0]
-        _store(model, weights, steps.astype(np.int8), step)
-        new_bias = np.rint((old.bias + changes[f"{number}_bias"]) / bias_step)
-        _store(model, bias, new_bias.astype("<i4"), bias_step)
-        graph.tensors[operator.outputs[0]].quantization.scale = [ACTIVATION_STEP]
+        _store(model, graph.operators[number], changed(old, number, changes))
+
+
+def _store(model: Any, operator: Any, convolution: Convolution) -> None:
+    """It uses up the convolution's weights, to spare memory."""
+    tensors, values = model.subgraphs[0].tensors, convolution.weights
+    source, weights, bias = (tensors[index] for index in operator.inputs)
+    step = np.maximum(values.max(axis=(1, 2, 3)), -values.min(axis=(1, 2, 3)))
+    step = np.maximum(step / 127, 1e-6)
+    bias_step = step * source.quantization.scale[0]
+    values /= _per_output(step)
+    steps = _outputs_first(np.rint(values, out=values).astype(np.int8), convolution.is_depthwise)
+    bias_steps = np.rint(convolution.bias / bias_step).astype("<i4")
+    for tensor, whole, scale in ((weights, steps, step), (bias, bias_steps, bias_step)):
+        model.buffers[tensor.buffer].data = whole.ravel().view(np.uint8)
+        tensor.shape, tensor.quantization.scale = list(whole.shape), scale.astype(np.float32)
+    tensors[operator.outputs[0]].quantization.scale = [ACTIVATION_STEP]
 
 
 def _per_output(values: Floats) -> Floats:
@@ -63,8 +71,3 @@ def _per_output(values: Floats) -> Floats:
 def _outputs_first(weights: Any, is_depthwise: bool) -> Any:
     """And back again."""
     return weights.swapaxes(0, 3) if is_depthwise else weights
-
-
-def _store(model: Any, tensor: Any, steps: Any, step: Floats) -> None:
-    model.buffers[tensor.buffer].data = steps.ravel().view(np.uint8)
-    tensor.shape, tensor.quantization.scale = list(steps.shape), step.astype(np.float32)

@@ -5,7 +5,6 @@ chance: a glance at the spectrum, the tuned backbone, and a network over the pla
 """
 
 from collections.abc import Mapping
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from osard.recognisers.catalogue import ENTRIES, SINGLE_CLASS_THRESHOLD
 from osard.recognisers.everyday import hidden_and_logits
 from osard.recognisers.odds import SURE_BY, ClassGroups, Odds, going_on, in_a_row
 from osard.recognisers.seconds import Second, tuned_vector, usual_of
-from osard.recognisers.shipped import layer, read_shipped, shipped
+from osard.recognisers.shipped import layer, shipped, tuning_change
 
 IN_A_ROW_SECONDS = 0.6
 LOGITS_PER_STEP = 1.5
@@ -27,7 +26,6 @@ LEAST_RISE = 2.0  # of a magnitude, in 40 ms and an eighth of the bands
 LEAST_SCORE = 0.12
 SOUNDING_SECONDS = 0.6  # of the window's second: what it names is most often in its latter part
 _COARSE = np.tile(np.eye(8, dtype=np.float32).repeat(BANDS // 8, axis=0), (4, 1))
-_CHANGES = partial(read_shipped, "tuning")  # 13 MB as floats, so they are not kept
 
 
 def _rises(mels: Floats) -> bool:
@@ -56,7 +54,7 @@ class ReadyMade(Scorer):
         self.labels = (*ours, *classes)
         entries = [ENTRIES[name] for name in ours.values()]
         self.hold_seconds = {label: ENTRIES[name].hold_seconds for label, name in ours.items()}
-        self._backbone, self._tuned = backbone, backbone.tuned(_CHANGES)
+        self._backbone, self._tuned = backbone, backbone.tuned(tuning_change)
         self._our_classes = ClassGroups(backbone, [entry.classes for entry in entries])
         self._classes = ClassGroups(backbone, [[c] for c in classes.values()]) if classes else None
         self._small, self._last, self._large = map(shipped, ("glances", "tuned", "windows"))

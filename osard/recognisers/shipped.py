@@ -6,23 +6,32 @@ from typing import Any
 
 import numpy as np
 
-from osard.core.types import Arrays
+from osard.core.types import Arrays, Floats
 
 FOLDER = Path(__file__).with_name("weights")
 
 
-def read_shipped(name: str) -> Arrays:
-    """Large matrices are kept in 8 bits, with a step for each column."""
+@cache
+def shipped(name: str) -> Arrays:
     with np.load(FOLDER / f"{name}.npz") as stored:
-        arrays = {k: v.astype(np.float32) if v.dtype.kind == "f" else v for k, v in stored.items()}
-    for key in [key for key in arrays if key.endswith("_step")]:
-        arrays[key.removesuffix("_step")] = arrays[key.removesuffix("_step")] * arrays.pop(key)
+        arrays = {key: _unpacked(stored, key) for key in stored if not key.endswith("_step")}
     if "deviation" in arrays:
         fold_standardising(arrays)
     return arrays
 
 
-shipped = cache(read_shipped)
+def tuning_change(key: str) -> Floats:
+    """One at a time, since together they are 13 MB that the process would never give back."""
+    with np.load(FOLDER / "tuning.npz") as stored:
+        return _unpacked(stored, key)
+
+
+def _unpacked(stored: Arrays, key: str) -> np.ndarray:
+    """Large matrices are kept in 8 bits, with a step for each column."""
+    values = stored[key]
+    if f"{key}_step" in stored:
+        return np.asarray(values * stored[f"{key}_step"].astype(np.float32))
+    return values.astype(np.float32) if values.dtype.kind == "f" else values
 
 
 def fold_standardising(network: dict[str, Any]) -> None:

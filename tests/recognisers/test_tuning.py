@@ -5,7 +5,7 @@ from osard.backbone.network import USUAL_LEVEL, WINDOW_FRAMES
 from osard.backbone.tuning import ACTIVATION_STEP, HIGHEST_ACTIVATION, changed
 from osard.core.logmel import OFFSET, streamed_magnitudes
 from osard.recognisers.seconds import in_pairs, two_seconds
-from osard.recognisers.shipped import read_shipped
+from osard.recognisers.shipped import tuning_change
 from support import RATE, scene
 
 
@@ -34,25 +34,20 @@ def convolved(values, convolution):
 def last_layer_in_floats(picture, backbone, changes):
     values = np.log(picture + OFFSET)
     for number, old in enumerate(backbone.convolutions()):
-        change = changes[f"{number}_weights"].T.reshape(*old.weights.shape[:3], -1)
-        weights, bias = changed(old.weights, change), old.bias + changes[f"{number}_bias"]
-        values = convolved(values, old._replace(weights=weights, bias=bias))
+        values = convolved(values, changed(old, number, changes))
     return values
 
 
 def test_the_tuned_trunk_in_eight_bits_follows_the_same_in_floats(backbone, picture):
-    changes = read_shipped("tuning")
-    ours = backbone.tuned(lambda: changes).layers(picture)[-1] * ACTIVATION_STEP
-    tuned, untuned = (
-        last_layer_in_floats(picture, backbone, {k: share * v for k, v in changes.items()})
-        for share in (1, 0)
-    )
+    ours = backbone.tuned(tuning_change).layers(picture)[-1] * ACTIVATION_STEP
+    tuned = last_layer_in_floats(picture, backbone, tuning_change)
+    untuned = last_layer_in_floats(picture, backbone, lambda key: 0 * tuning_change(key))
     assert np.linalg.norm(ours - tuned) < np.linalg.norm(ours - untuned) / 4
 
 
 def test_tuning_leaves_the_plain_backbone_as_it_was(backbone, picture):
     before = backbone.layers(picture[..., 0])[-1]
-    backbone.tuned(lambda: read_shipped("tuning"))
+    backbone.tuned(lambda key: 2 * tuning_change(key))
     np.testing.assert_array_equal(backbone.layers(picture[..., 0])[-1], before)
 
 

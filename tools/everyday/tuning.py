@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from osard.backbone.tuning import ACTIVATION_STEP, HIGHEST_ACTIVATION, changed
+from osard.backbone.tuning import ACTIVATION_STEP, HIGHEST_ACTIVATION
 from osard.core.logmel import BANDS, OFFSET
 from osard.recognisers.seconds import ROOT_FLOOR, TUNED_CHANNELS, two_seconds
 
@@ -35,7 +35,8 @@ class _Layer(nn.Module):
     def __init__(self, convolution, inputs):
         super().__init__()
         self._stride, self._is_depthwise = convolution.stride, convolution.is_depthwise
-        weights = changed(convolution.weights, np.zeros((*convolution.weights.shape[:3], inputs)))
+        more_inputs = (0, inputs - convolution.weights.shape[3])
+        weights = np.pad(convolution.weights, [(0, 0)] * 3 + [more_inputs])
         self._weights = _mirrored(torch.tensor(weights).float())
         self._bias = torch.tensor(convolution.bias).float()
         self._usual = self._weights.square().mean((1, 2, 3), keepdim=True).sqrt()

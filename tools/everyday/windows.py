@@ -84,7 +84,8 @@ def tuned_without(fold, spectra, folder, backbone):
     mixer = Mixer([each for number, each in enumerate(spectra) if number != fold], rng)
     tuning = Tuning(backbone, mixer.kinds).fit(mixer, TUNING_STEPS, rng)
     groups = ClassGroups(backbone, [entry.classes for entry in ENTRIES.values()])
-    tuned, last = backbone.tuned(tuning.changes), tuning.last_layer()
+    changes, last = tuning.changes(), tuning.last_layer()
+    tuned = backbone.tuned(lambda key: changes[key].copy())
     numbers = range(fold, STRETCHES, FOLDS)
     played = stretches(folder, 2, numbers, (2.5, 5.5), FAVOURED, ThinPlace)
     rows = []
