@@ -20,9 +20,7 @@ MOST_HIDDEN_BANDS = 10
 def _picture(mixture, rng):
     """With a few bands hidden, so that no kind comes to hang on them."""
     picture, count = np.log(two_seconds(mixture) + OFFSET), rng.integers(MOST_HIDDEN_BANDS)
-    picture[:, rng.integers(BANDS - count) :][:, :count] = picture.reshape(-1, TUNED_CHANNELS).mean(
-        0
-    )
+    picture[:, rng.integers(BANDS - count) :][:, :count] = picture.mean(axis=(0, 1))
     return picture
 
 
