@@ -63,12 +63,12 @@ def _pitches(fine: Bytes) -> Iterator[int]:
 
 
 def _is_overtone(fine: Bytes, pitch: int) -> bool:
-    """Whether a lower and louder tone keeps the same time, as a reversing lorry's does."""
+    """Whether a lower and louder tone keeps the same time, as in a reversing lorry or a tune."""
     recent = fine[-frames_in(rhythms.EVEN_SECONDS) :]
     tone = Tone(recent, pitch)
     swing, on = tone.envelope - tone.envelope.mean(), tone.envelope > tone.envelope.mean()
     return any(
         lower.level_db[on].mean() > tone.level_db[on].mean()
         and swing @ lower.envelope > 0.6 * len(swing) * swing.std() * lower.envelope.std()
-        for lower in (Tone(recent, round(pitch / ratio)) for ratio in (2, 3))
+        for lower in (Tone(recent, round(pitch / ratio)) for ratio in range(2, 6))
     )

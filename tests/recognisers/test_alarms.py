@@ -114,10 +114,12 @@ def test_an_appliances_beeps_are_no_alarm(hertz, on, off, count):
     [
         pulses(20, (0.06, 0.06) * 3 + (0.06, 0.58), 2730),
         0.1 * np.tile(devices.notes([(1100, 0.5, 0.5)], (1, 0.3, 0.2)), 20),
+        0.1 * np.tile(devices.notes([(680, 0.5, 0.5)], (1, 0, 0, 0.4)), 20),
+        0.1 * np.tile(devices.notes([(610, 0.5, 0.5)], (1, 0, 0, 0, 0.4)), 20),
         pulses(20, (20, 0)),
         pulses(20, (0.7, 5)),
     ],
-    ids=["alarm clock", "reversing lorry", "kettle", "reminder"],
+    ids=["alarm clock", "reversing lorry", "4th harmonic", "5th harmonic", "kettle", "reminder"],
 )
 def test_other_things_that_go_on_beeping_are_no_alarm(sound):
     assert spans(laid(noise(30), (2, sound))) == []
