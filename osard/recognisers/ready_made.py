@@ -54,7 +54,7 @@ class ReadyMade(Scorer):
         self.labels = (*ours, *classes)
         entries = [ENTRIES[name] for name in ours.values()]
         self.hold_seconds = {label: ENTRIES[name].hold_seconds for label, name in ours.items()}
-        self._backbone, self._tuned = backbone, backbone.tuned(tuning_change)
+        self._backbone, self._tuned = backbone, backbone.tuned(tuning_change) if ours else None
         self._our_classes = ClassGroups(backbone, [entry.classes for entry in entries])
         self._classes = ClassGroups(backbone, [[c] for c in classes.values()]) if classes else None
         self._small, self._last, self._large = map(shipped, ("glances", "tuned", "windows"))
@@ -90,7 +90,7 @@ class ReadyMade(Scorer):
         self, mels: Floats, second: Second, glance: Floats, lately: Floats
     ) -> Floats | None:
         """None as soon as no label has a chance."""
-        if (self._odds.by_one(glance, lately) < self._least_glanced).all():
+        if not self._tuned or (self._odds.by_one(glance, lately) < self._least_glanced).all():
             return None
         tuned = layer(self._last, "kinds", tuned_vector(self._tuned, mels))
         if (self._odds.by_one(tuned, lately) < self._least_tuned).all():

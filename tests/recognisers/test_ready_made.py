@@ -83,7 +83,8 @@ def test_the_tuned_backbone_rules_out_most_of_what_a_glance_cannot(passes_over_t
     assert plain < tuned  # a window that goes further takes three passes
 
 
-def test_audioset_classes_alone_do_not_need_the_tuned_backbone(passes_over_talk):
+def test_audioset_classes_alone_do_not_need_the_tuned_backbone(passes_over_talk, monkeypatch):
+    monkeypatch.delattr(Backbone, "tuned")  # not even its memory
     plain, tuned = passes_over_talk("Toilet flush")
     assert plain > 100
     assert tuned == 0
