@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from osard.assembly.blas import one_blas_thread
 from osard.core.detector import Detector
 from osard.core.types import Alert, End, Event, Floats
 
@@ -65,9 +64,7 @@ def detections_in(
 
     def events() -> Iterator[Event]:
         for block in blocks:
-            with one_blas_thread:
-                heard = detector.feed(block)
-            yield from heard
+            yield from detector.feed(block)
         yield from detector.flush()
 
     def noting_held_back() -> Iterator[Event]:

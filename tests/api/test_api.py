@@ -1,19 +1,15 @@
 import json
 import subprocess
 import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
 import soundfile
 import soxr
-from threadpoolctl import threadpool_info, threadpool_limits
 
 import osard as api
 from osard.config import installed
-from osard.core.detector import Detector
 from osard.generated import synthetic
 from support import RATE, scene, smoke_alarm, write_scene
 
@@ -50,30 +46,6 @@ def test_a_file_an_array_and_the_command_agree(osard, model, tmp_path):
         for array in (samples, np.stack([samples, samples], axis=1)):
             heard = api.detect(array, rate, model=str(model))
             assert list(heard) == [replace(each, file=None) for each in found]
-
-
-def test_hearing_takes_one_blas_thread_and_gives_the_program_its_own_back(monkeypatch):
-    def fewest_threads():
-        return min(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
-
-    def feed(*_):
-        seen.append(fewest_threads())
-        together.wait(10)
-        return []
-
-    seen, block = [], np.zeros(RATE, "f4")
-    stream = api.Detector(RATE, listen="none")
-    monkeypatch.setattr(Detector, "feed", feed)
-    with threadpool_limits(2), ThreadPoolExecutor() as pool:
-        for count in (1, 2):
-            together = threading.Barrier(count)
-            streaming = [pool.submit(stream.feed, block) for _ in range(count - 1)]
-            list(api.detect(block, RATE, listen="none"))
-            assert not any(each.result() for each in streaming)
-            assert fewest_threads() == 2
-        together = threading.Barrier(1)
-        stream.feed(block)
-    assert seen == [1] * 4
 
 
 @pytest.mark.parametrize("rate", [RATE, 22_050])
