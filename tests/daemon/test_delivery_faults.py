@@ -221,9 +221,11 @@ DAMAGE = {
 @pytest.mark.parametrize("word", DAMAGE)
 def test_a_damaged_model_is_refused_and_a_start_says_how_to_undo(rig, osard, model, word):
     daemon = rig.daemon(model=model).start()
+    daemon.freeze()  # or it could adopt the new version while that is still whole
     osard("rename", "knock", "rap", "--model", model)
     name, damage = DAMAGE[word]
     (model / name).write_bytes(damage((model / name).read_bytes()))
+    daemon.thaw()
     with pytest.raises(UserError, match=word):
         daemon.reload()
     daemon.hall.play("knock")
