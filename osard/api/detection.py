@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from osard.api.arguments import PathLike, Samples, as_frames, checked_rate, path_or_none
+from osard.assembly.blas import one_blas_thread
 from osard.assembly.detections import Detection, as_they_happen, blocks_of, detections_in
 from osard.assembly.replay import replay_clock, replay_config
 from osard.core import detector as core
@@ -134,7 +135,8 @@ class Detector:
         return self._told(self._hear(self._converter.flush()) + self._core.flush())
 
     def _hear(self, block: Floats) -> list[Event]:
-        return self._core.feed(block) if len(block) else []
+        with one_blas_thread():
+            return self._core.feed(block) if len(block) else []
 
     def _told(self, events: list[Event]) -> list[Detection]:
         return as_they_happen(events, self._core.rate)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from osard.assembly.blas import one_blas_thread
 from osard.core.detector import Detector
 from osard.core.types import Alert, End, Event, Floats
 
@@ -64,7 +65,9 @@ def detections_in(
 
     def events() -> Iterator[Event]:
         for block in blocks:
-            yield from detector.feed(block)
+            with one_blas_thread():
+                heard = detector.feed(block)
+            yield from heard
         yield from detector.flush()
 
     def noting_held_back() -> Iterator[Event]:
