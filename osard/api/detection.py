@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Self
 
 from osard.api.arguments import PathLike, Samples, as_frames, checked_rate, path_or_none
-from osard.assembly.blas import one_blas_thread
 from osard.assembly.detections import Detection, as_they_happen, blocks_of, detections_in
 from osard.assembly.replay import replay_clock, replay_config
+from osard.blas import one_blas_thread
 from osard.core import detector as core
 from osard.core.scorer import DetectorConfig
 from osard.core.types import Event, Floats
@@ -119,7 +119,8 @@ class Detector:
 
     def feed(self, samples: Samples) -> list[Detection]:
         """Any number of samples. They are copied, so the caller may use its buffer again."""
-        return self._told(self._hear(self._converter.feed(as_frames(samples))))
+        block = self._converter.feed(as_frames(samples))
+        return self._hear(block) if len(block) else []
 
     def skip(self, lost_samples: int) -> list[Detection]:
         """Audio that never arrived. Sounds outlast up to a second of it."""
@@ -128,15 +129,13 @@ class Detector:
         if not lost_samples:
             return []
         lost = round(lost_samples * self._core.rate / self._rate)
-        return self._told(self._hear(self._converter.flush()) + self._core.skip(lost))
+        return self._hear(self._converter.flush(), lambda: self._core.skip(lost))
 
     def flush(self) -> list[Detection]:
         """Ends every sound. More audio may follow."""
-        return self._told(self._hear(self._converter.flush()) + self._core.flush())
+        return self._hear(self._converter.flush(), self._core.flush)
 
-    def _hear(self, block: Floats) -> list[Event]:
+    def _hear(self, block: Floats, then: Callable[[], list[Event]] = list) -> list[Detection]:
         with one_blas_thread():
-            return self._core.feed(block) if len(block) else []
-
-    def _told(self, events: list[Event]) -> list[Detection]:
+            events = (self._core.feed(block) if len(block) else []) + then()
         return as_they_happen(events, self._core.rate)

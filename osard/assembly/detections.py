@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from osard.assembly.blas import one_blas_thread
+from osard.blas import one_blas_thread
 from osard.core.detector import Detector
 from osard.core.types import Alert, End, Event, Floats
 
@@ -68,7 +68,9 @@ def detections_in(
             with one_blas_thread():
                 heard = detector.feed(block)
             yield from heard
-        yield from detector.flush()
+        with one_blas_thread():
+            heard = detector.flush()
+        yield from heard
 
     def noting_held_back() -> Iterator[Event]:
         for event in events():

@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from osard.backbone.network import Backbone
+from osard.blas import one_blas_thread
 from osard.core.scorer import DEFAULT_THRESHOLD
 from osard.core.types import Arrays, Floats
 from osard.learning import patterns
@@ -78,7 +78,7 @@ def _signatures_and_kinds(
     learner: Learner, takes: Takes, clips: Sequence[ClipEntry], varying: set[str]
 ) -> tuple[tuple[ClipEntry, ...], Fitted]:
     labels = tuple(dict.fromkeys(clip.label for clip in clips))
-    with threadpool_limits(1):
+    with one_blas_thread():
         clips, signals = _find_signals(takes, labels, clips, varying)
     arrays: Arrays = {"column_labels": np.zeros(0, int)}
     report: Report = {}
@@ -90,7 +90,7 @@ def _signatures_and_kinds(
             head.report, dict(zip(data.labels, (labels[k] for k in owners), strict=True))
         )
     if signals:
-        with threadpool_limits(1):
+        with one_blas_thread():
             arrays = {**arrays, **signature_arrays(signals)}
         report = _repeats(signals, labels) | report
     return clips, Fitted(labels, (DEFAULT_THRESHOLD,) * len(labels), arrays, report)

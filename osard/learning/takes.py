@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from osard import __version__
+from osard.blas import one_blas_thread
 from osard.core.types import Look
 from osard.errors import UserError
 from osard.generated import strangers
@@ -66,8 +66,7 @@ class Takes:
 
     def dataset(self, clips: Sequence[ClipEntry], labels: tuple[str, ...] = ()) -> Dataset:
         """`labels` gives their order, where it is not that of the clips."""
-        # On a busy machine, BLAS threads that wait for each other make small products crawl.
-        with threadpool_limits(1):
+        with one_blas_thread():
             return self._dataset(clips, labels or tuple(dict.fromkeys(c.label for c in clips)))
 
     def _dataset(self, clips: Sequence[ClipEntry], labels: tuple[str, ...]) -> Dataset:

@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import osard as api
 from osard.core.detector import Detector
+from osard.learning.takes import Takes
 from support import RATE
 
 BLOCK = np.zeros(RATE, "f4")
@@ -31,27 +32,41 @@ def two_threads():
 
 def test_hearing_takes_one_thread_and_gives_the_program_its_own_back(monkeypatch):
     seen = []
-    monkeypatch.setattr(Detector, "feed", lambda *_: seen.append(fewest_threads()) or [])
+    for method in ("feed", "skip", "flush"):
+        monkeypatch.setattr(Detector, method, lambda *_: seen.append(fewest_threads()) or [])
     list(api.detect(BLOCK, RATE, listen="none"))
+    detector = api.Detector(RATE, listen="none")
+    detector.feed(BLOCK)
+    detector.skip(100)
+    detector.flush()
+    assert (seen, fewest_threads()) == ([1] * 5, 2)
+
+
+def hear():
     api.Detector(RATE, listen="none").feed(BLOCK)
-    assert (seen, fewest_threads()) == ([1, 1], 2)
 
 
-def test_two_streams_that_overlap_leave_no_limit_behind(monkeypatch):
-    def feed(*_):
+def learn():
+    Takes.dataset(Takes.__new__(Takes), [])
+
+
+@pytest.mark.parametrize("jobs", [(hear, hear), (hear, learn), (learn, learn)])
+def test_two_jobs_that_overlap_leave_no_limit_behind(monkeypatch, jobs):
+    def work(*_):
         leave = waiting.pop()
         entered.release()
         leave.wait(10)
         return []
 
-    monkeypatch.setattr(Detector, "feed", feed)
-    entered, waiting, streams = threading.Semaphore(0), [], []
+    monkeypatch.setattr(Detector, "feed", work)
+    monkeypatch.setattr(Takes, "_dataset", work)
+    entered, waiting, running = threading.Semaphore(0), [], []
     with ThreadPoolExecutor(2) as pool:
-        for _ in range(2):
+        for job in jobs:
             waiting.append(leave := threading.Event())
-            streams.append((leave, pool.submit(api.Detector(RATE, listen="none").feed, BLOCK)))
+            running.append((leave, pool.submit(job)))
             assert entered.acquire(timeout=10)
-        for leave, stream in streams:
+        for leave, job in running:
             leave.set()
-            stream.result()
+            job.result()
     assert fewest_threads() == 2

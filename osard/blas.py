@@ -1,4 +1,4 @@
-"""Hearing scores a few rows at a time, where a second BLAS thread only spins."""
+"""In small products a second BLAS thread only spins, and on a busy machine it makes them crawl."""
 
 import threading
 from collections.abc import Iterator
