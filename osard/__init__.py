@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-__version__ = "0.2.2"
+__version__ = "0.2.3"
 __all__ = ["Detection", "Detector", "Outcome", "UserError", "detect", "teach", "train"]
 
 if TYPE_CHECKING:

@@ -20,6 +20,11 @@ LASTING = (
     *("hen", "insects", "keyboard_typing", "paper", "rain", "sea_waves", "thunderstorm"),
     *("toilet_flush", "train", "vacuum_cleaner", "washing_machine", "wind"),
 )
+# These are the hardest to tell from each other, so they are played twice as often.
+SUDDEN = (
+    *("can_opening", "clapping", "dishes", "door_opening", "door_slam", "fireworks", "footsteps"),
+    *("glass_break", "gunshot", "keys", "kitchen", "knock", "mouse_click", "water_drops"),
+)
 LASTING_SHARES = {"kitchen": 0.15, "places": 0.45}
 FRAMES, HEARD_FRAMES = 200, 75  # of 20 ms. A sound is named for this long after it was loud
 NO_SOUND_SHARE, ONSET_SHARE, CAMERA_SHARE = 0.25, 0.3, 0.15
@@ -70,6 +75,7 @@ class Mixer:
         self._behind["lasting"] = [
             mels for kind, mels in self._sounds if kind in LASTING and len(mels) > FRAMES + 15
         ]
+        self._sounds += [sound for sound in self._sounds if sound.kind in SUDDEN]
         self.kinds = np.unique([*(s.kind for s in self._sounds), *map(class_of, ACTIVITIES)])
         bands = np.linspace(0, 1, BANDS)
         curves = [

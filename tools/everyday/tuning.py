@@ -12,7 +12,10 @@ from osard.backbone.tuning import ACTIVATION_STEP, HIGHEST_ACTIVATION
 from osard.core.logmel import BANDS, OFFSET
 from osard.recognisers.seconds import ROOT_FLOOR, TUNED_CHANNELS, two_seconds
 
-BATCH, RATE, CHANGE_RATE = 64, 1e-3, 1.3e-3  # the last is a share of a usual weight
+BATCH, AIMING_BATCH, RATE = 64, 384, 1e-3
+CHANGE_RATE, POINTWISE_RATE = 1.3e-3, 6e-3  # shares of a usual weight
+FADING = 8e-4  # the share of a change that each step takes back
+MOST_AXES = 512  # turning the last layer's 1,024 would cost as much as all the others
 PEAK_LAYERS, POOLED = (16, 22), 2048
 MOST_HIDDEN_BANDS = 10
 
@@ -29,7 +32,17 @@ def _mirrored(pictures):
     return pictures.permute(0, 3, 1, 2).flip(2, 3).contiguous(memory_format=torch.channels_last)
 
 
+def _rows(values):
+    return values.permute(0, 2, 3, 1).flatten(0, 2)
+
+
+def _clipped(values):
+    return functional.hardtanh_(values, 0, HIGHEST_ACTIVATION)
+
+
 class _Layer(nn.Module):
+    """A convolution, what earlier fits have changed in it, and what the present one is changing."""
+
     def __init__(self, convolution, inputs):
         super().__init__()
         self._stride, self._is_depthwise = convolution.stride, convolution.is_depthwise
@@ -38,22 +51,49 @@ class _Layer(nn.Module):
         self._weights = _mirrored(torch.tensor(weights).float())
         self._bias = torch.tensor(convolution.bias).float()
         self._usual = self._weights.square().mean((1, 2, 3), keepdim=True).sqrt()
+        self.is_pointwise = self._weights.shape[2] == 1
+        self._mean, self._axes = torch.zeros(inputs), None
+        self.register_buffer("kept", torch.zeros_like(self._weights))
+        self.register_buffer("kept_bias", torch.zeros_like(self._bias))
         self.change = nn.Parameter(torch.zeros_like(self._weights))
         self.bias_change = nn.Parameter(torch.zeros_like(self._bias))
 
-    def forward(self, values):
-        weights, bias = self._weights + self._usual * self.change, self._bias + self.bias_change
-        if not self._is_depthwise:
-            values = functional.conv2d(values, weights, bias, self._stride, weights.shape[2] // 2)
-        else:  # with a stride of its own, its gradient takes 15 times as long
-            values = functional.conv2d(values, weights, bias, 1, 1, groups=len(weights))
-            values = functional.avg_pool2d(values, 1, self._stride) if self._stride > 1 else values
-        return functional.hardtanh_(values, 0, HIGHEST_ACTIVATION)
+    def aim(self, values):
+        """Changes are learnt along the principal axes of these inputs, and about their mean.
 
-    @torch.no_grad()
+        Rectified channels rise and fall together, so Adam would spend its steps on a few axes.
+        """
+        rows = _rows(values)
+        if self.is_pointwise or self._is_depthwise:
+            self._mean = rows.mean(0)
+        if self.is_pointwise and rows.shape[1] <= MOST_AXES:
+            self._axes = torch.linalg.eigh(rows.T.cov()).eigenvectors.T
+
+    def _whole_change(self):
+        change = self._usual * self.change
+        if self._axes is not None:
+            change = (change.flatten(1) @ self._axes).view_as(change)
+        gains = change.sum((2, 3))
+        shift = gains[:, 0] * self._mean if self._is_depthwise else gains @ self._mean
+        return self.kept + change, self.kept_bias + self.bias_change - shift
+
+    def keep(self):
+        self.kept, self.kept_bias = self._whole_change()
+        self.change.zero_()
+        self.bias_change.zero_()
+
+    def forward(self, values):
+        change, bias_change = self._whole_change()
+        weights, bias = self._weights + change, self._bias + bias_change
+        if self.is_pointwise:
+            rows = _clipped(torch.addmm(bias, _rows(values), weights.flatten(1).T))
+            return rows.view(len(values), *values.shape[2:], -1).permute(0, 3, 1, 2)
+        groups = len(weights) if self._is_depthwise else 1
+        return _clipped(functional.conv2d(values, weights, bias, self._stride, 1, groups=groups))
+
     def changes(self):
-        change = (self._usual * self.change).flip(2, 3).permute(0, 2, 3, 1).flatten(1)
-        return {"weights": change.T.numpy(), "bias": self.bias_change.numpy().copy()}
+        change = self.kept.flip(2, 3).permute(0, 2, 3, 1).flatten(1)
+        return {"weights": change.T.numpy(), "bias": self.kept_bias.numpy().copy()}
 
 
 class Tuning(nn.Module):
@@ -75,34 +115,48 @@ class Tuning(nn.Module):
             values = layer(values)
             if number in PEAK_LAYERS:
                 pooled.append(values.amax(2).mean(2))
-        vectors = torch.cat([*pooled, values.mean((2, 3))], 1).float()
+        vectors = torch.cat([*pooled, values.mean((2, 3))], 1)
         vectors = self.standard((vectors + ROOT_FLOOR * ACTIVATION_STEP).sqrt())
         return self.last(functional.dropout(vectors, 0.4, self.training))
 
     def fit(self, mixer, steps, rng, speed=1.0):
         torch.set_num_threads(1)  # the folds are fitted side by side
         torch.manual_seed(rng.integers(2**31))
-        changes = [layer.change for layer in self.layers]
-        others = [p for p in self.parameters() if all(p is not change for change in changes)]
-        groups = [
-            {"params": changes, "lr": speed * CHANGE_RATE, "weight_decay": 0.6},
-            {"params": others, "lr": speed * RATE, "weight_decay": 0.1},
-        ]
-        optimiser = torch.optim.AdamW(groups, fused=True)
+        with torch.no_grad():
+            values = _mirrored(self._batch(mixer, AIMING_BATCH, rng)[0])
+            for layer in self.layers:
+                layer.aim(values)
+                values = layer(values)
+        optimiser = torch.optim.AdamW(self._groups(speed), fused=True)
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda step: min(20 * (step + 1) / steps, 1, (1 - step / steps) / 0.7)
         )
         for _ in range(steps):
-            mixtures, kinds = zip(*(mixer.mixture() for _ in range(BATCH)), strict=True)
-            pictures = np.array([_picture(mixture, rng) for mixture in mixtures], "f4")
-            with torch.autocast("cpu"):
-                logits = self(torch.from_numpy(pictures))
-            truth = torch.from_numpy(np.searchsorted(self.kinds, kinds))
+            pictures, truth = self._batch(mixer, BATCH, rng)
             optimiser.zero_grad()
-            functional.cross_entropy(logits.float(), truth, label_smoothing=0.1).backward()
+            functional.cross_entropy(self(pictures), truth, label_smoothing=0.1).backward()
             optimiser.step()
             schedule.step()
+        with torch.no_grad():
+            for layer in self.layers:
+                layer.keep()
         return self
+
+    def _batch(self, mixer, size, rng):
+        mixtures, kinds = zip(*(mixer.mixture() for _ in range(size)), strict=True)
+        pictures = np.array([_picture(mixture, rng) for mixture in mixtures], "f4")
+        return torch.from_numpy(pictures), torch.from_numpy(np.searchsorted(self.kinds, kinds))
+
+    def _groups(self, speed):
+        rates = {
+            layer.change: POINTWISE_RATE if layer.is_pointwise else CHANGE_RATE
+            for layer in self.layers
+        }
+        others = [each for each in self.parameters() if each not in rates]
+        return [
+            {"params": [change], "lr": speed * rate, "weight_decay": FADING / rate}
+            for change, rate in rates.items()
+        ] + [{"params": others, "lr": speed * RATE, "weight_decay": 0.1}]
 
     def average(self, states):
         """Networks that were tuned from the same weights stay close enough for this."""

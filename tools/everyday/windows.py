@@ -24,7 +24,7 @@ from osard.recognisers.shipped import fold_standardising, layer
 from osard.recognisers.weibull import level_passed_by
 
 STRETCHES, STEPS, SMALL_STEPS = 1680, 2200, 5000
-TUNING_STEPS = 3600
+TUNING_STEPS = 2200
 SETTLING_STEPS, SETTLING_SPEED = 300, 0.1  # more only undoes what averaging gained
 FAVOURED = {kind for entry in ENTRIES.values() for kind in entry.kinds}
 COLUMNS = ("vectors", "classes", "tuned", "kind", "occasion", "plain", "stretch", "fold", "during")
